@@ -1,0 +1,1 @@
+"""Proofplane makes a claim earn its effect."""

@@ -1,0 +1,1 @@
+"""Everything that touches Kubernetes, git, processes or disk."""

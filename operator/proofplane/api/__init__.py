@@ -1,0 +1,1 @@
+"""The models behind the CRDs, the receipts and the reference pages."""

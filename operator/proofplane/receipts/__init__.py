@@ -1,0 +1,1 @@
+"""Building, signing and verifying receipts, with no disk or network."""

@@ -1,0 +1,1 @@
+"""Specs turned into manifests and sandbox steps."""
