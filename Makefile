@@ -1,8 +1,37 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SHELL := /bin/sh
+.SHELLFLAGS := -ec
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup lock
+.PHONY: demo test test-full bench lint unit e2e generate setup lock
+
+demo: setup
+	@proofplane demo
+
+test: lint unit e2e
+
+test-full: lint unit
+	pytest tests/e2e --full
+
+lint: setup
+	ruff check
+	ruff format --check
+	mypy
+	lint-imports
+	python scripts/generate.py --check
+
+unit: setup
+	pytest -q tests/unit
+
+e2e: setup
+	pytest -q tests/e2e --durations=10
+
+bench: setup
+	python tests/benchmarks/main.py $(ONLY)
+
+generate: setup
+	python scripts/generate.py
 
 setup: .venv/ready
 

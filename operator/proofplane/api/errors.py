@@ -11,3 +11,7 @@ class NoEvidenceError(Exception):
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+
+class VerificationError(Exception):
+    """A receipt proves nothing; the CLI exits 1."""

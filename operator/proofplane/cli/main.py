@@ -4,11 +4,19 @@ import sys
 
 import click
 
-from proofplane.api.errors import InputError, NoEvidenceError
+from proofplane.api.errors import InputError, NoEvidenceError, VerificationError
+from proofplane.cli import terminal
+from proofplane.cli.check import check
 from proofplane.cli.cluster import cluster
+from proofplane.cli.demo import demo
+from proofplane.cli.receipt import logs, receipt
+from proofplane.cli.run import cancel, run
 
 
-@click.group(commands=[cluster], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[cancel, check, cluster, demo, logs, receipt, run],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
 @click.version_option(package_name="proofplane")
 def root() -> None:
     """Make a claim of "fixed" earn a signed verdict."""
@@ -17,6 +25,7 @@ def root() -> None:
 def main() -> None:
     try:
         root()
-    except (InputError, NoEvidenceError) as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(2)
+    except (InputError, NoEvidenceError, VerificationError, OSError) as error:
+        failed = isinstance(error, VerificationError)
+        click.echo("\n".join(terminal.lines(f"{'Not verified' if failed else 'Error'}: {error}")), err=True)
+        sys.exit(1 if failed else 2)

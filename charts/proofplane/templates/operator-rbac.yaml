@@ -1,0 +1,46 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: proofplane
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "proofplane.labels" . | nindent 4 }}
+---
+# Everywhere: its own kinds, and the receipts and Events that it leaves beside them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: proofplane-operator
+  labels: {{- include "proofplane.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [proofplane.dev], resources: [proofruns, sandboxprofiles], verbs: [get, list, watch]}
+  - {apiGroups: [proofplane.dev], resources: [proofruns/status, sandboxprofiles/status], verbs: [update]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, create]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: proofplane-operator
+  labels: {{- include "proofplane.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: proofplane-operator}
+{{ include "proofplane.operatorSubject" . }}
+---
+# At home: the signing key, git credentials and the published key.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: proofplane-operator
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "proofplane.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [get{{ if not .Values.signing.existingSecret }}, create{{ end }}]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [proofplane-public-key], verbs: [update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: proofplane-operator
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "proofplane.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: proofplane-operator}
+{{ include "proofplane.operatorSubject" . }}

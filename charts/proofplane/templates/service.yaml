@@ -1,0 +1,10 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: proofplane
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "proofplane.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "proofplane.selector" . | nindent 4 }}
+  ports:
+    - {name: http, port: 8080, targetPort: http}

@@ -1,0 +1,59 @@
+image:
+  # Build sandboxes/images/operator/Containerfile and push it where your nodes can pull from.
+  repository: localhost/proofplane/operator
+  tag: "" # The chart's appVersion by default.
+  digest: "" # Takes the place of the tag.
+  pullPolicy: IfNotPresent
+
+# Names of pull Secrets. The isolation probe runs the operator's image, so copy them to the sandbox namespaces too.
+imagePullSecrets: []
+
+# Created by the chart, with the restricted Pod Security level and a default-deny NetworkPolicy.
+# The operator has rights over Jobs and pods only here. Give tenants none.
+sandboxNamespaces: [proofplane-sandboxes]
+
+# Runs that hold sandboxes at once, two pods each. The others wait, and make no pods.
+concurrentRuns: 20
+
+# The SandboxProfile named "default": any field of its spec. Its namespace is the first of sandboxNamespaces.
+defaultProfile:
+  create: true
+  allowedNamespaces: [default]
+  allowedImages: ["*"]
+
+git:
+  allowedProtocols: [https, ssh]
+  # Globs. Add the port where it is not the protocol's own: git.example.com:8443.
+  allowedHosts: [github.com, gitlab.com, bitbucket.org, codeberg.org]
+  cacheSize: 20Gi
+  resources:
+    requests: {cpu: 50m, memory: 96Mi}
+    limits: {memory: 2Gi}
+
+signing:
+  # A Secret with an ECDSA P-256 key under key.pem. Without one the operator makes a key on its first start, and
+  # keeps it in a Secret that the chart does not manage, so no upgrade or re-rendering replaces it.
+  existingSecret: ""
+
+# For git. Sandboxes get theirs from their profile's env and egress.
+proxy:
+  http: ""
+  https: ""
+  noProxy: ""
+
+# A ConfigMap with the certificate authorities that git should trust.
+caBundle:
+  configMap: ""
+  key: ca.crt
+
+logLevel: info
+
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 1Gi}
+
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}

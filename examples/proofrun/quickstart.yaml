@@ -1,0 +1,11 @@
+# A real fix: pathspec 0.12.0 (branch main) to 0.12.1 (branch fix), served inside the development cluster.
+apiVersion: proofplane.dev/v1alpha1
+kind: ProofRun
+metadata:
+  name: quickstart
+spec:
+  repository: http://git.proofplane-dev.svc/pathspec.git
+  base: main
+  head: fix
+  image: localhost/proofplane/python:dev
+  testCommand: python3 -m pytest -q {tests}

@@ -1,0 +1,1 @@
+"""git: plumbing, plans, mirrors of remote repositories, and the local repository."""

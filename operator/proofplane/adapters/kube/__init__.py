@@ -1,0 +1,1 @@
+"""Kubernetes. Nothing that `proofplane check` needs without --cluster imports this."""

@@ -1,0 +1,207 @@
+"""One long-lived API client, with dict bodies, strict validation and a time-out on every call."""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import aiohttp
+import yaml
+from kubernetes.aio import config
+from kubernetes.aio.client import Configuration
+from kubernetes.aio.client.rest import RESTClientObject
+
+from proofplane.api.base import API_VERSION, Json
+from proofplane.api.errors import InputError
+from proofplane.api.profile import SandboxProfile
+from proofplane.api.proofrun import ProofRun
+
+
+class Kind(NamedTuple):
+    api_version: str
+    plural: str
+
+    def at(self, namespace: str = "", name: str = "") -> str:
+        group = "/api/v1" if self.api_version == "v1" else f"/apis/{self.api_version}"
+        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+        return f"{group}{scope}/{self.plural}/{quote(name, safe=':')}".rstrip("/")
+
+
+CONFIG_MAPS, SECRETS, PODS = Kind("v1", "configmaps"), Kind("v1", "secrets"), Kind("v1", "pods")
+EVENTS, SERVICES = Kind("v1", "events"), Kind("v1", "services")
+JOBS, POLICIES = Kind("batch/v1", "jobs"), Kind("networking.k8s.io/v1", "networkpolicies")
+RUNS, PROFILES = Kind(API_VERSION, ProofRun.plural), Kind(API_VERSION, SandboxProfile.plural)
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, body: str) -> None:
+        with suppress(ValueError, KeyError, TypeError):
+            body = json.loads(body)["message"]
+        super().__init__(body.strip() or f"HTTP {status}")
+        self.status = status
+
+
+TRANSIENT = (ApiError, aiohttp.ClientError, TimeoutError, ConnectionError)
+_CALL = aiohttp.ClientTimeout(total=30)
+_WATCH_SECONDS = 120
+
+
+class Kube:
+    def __init__(self, configuration: Configuration, namespace: str = "default") -> None:
+        self.namespace = namespace
+        self.server: str = configuration.host
+        self._configuration = configuration
+        self._options: Json = {"proxy": configuration.proxy, "server_hostname": configuration.tls_server_name}
+        # Watches and attached sandboxes each hold a connection, so the pool has no bound of its own.
+        connector = aiohttp.TCPConnector(limit=0, ssl=RESTClientObject(configuration).ssl_context)
+        self._session = aiohttp.ClientSession(connector=connector, trust_env=True, read_bufsize=2**21)
+
+    @classmethod
+    def in_cluster(cls) -> "Kube":
+        configuration = Configuration()
+        config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
+        return cls(configuration)
+
+    @classmethod
+    async def for_user(cls, context: str | None = None) -> "Kube":
+        """With the user's kubeconfig, which is never written."""
+        if "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ and not context:
+            return cls.in_cluster()
+        configuration = Configuration()
+        try:
+            loader = await config.load_kube_config(None, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
+        except (config.ConfigException, OSError, yaml.YAMLError) as error:
+            advice = 'for the development cluster, run `proofplane cluster up` and `eval "$(proofplane cluster env)"`'
+            raise InputError(f"no usable kubeconfig ({error}); {advice}") from None
+        return cls(configuration, loader.current_context["context"].get("namespace", "default"))
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    async def get(self, path: str, **query: str) -> Json:
+        return await self._call("GET", path, query)
+
+    async def find(self, path: str) -> Json | None:
+        try:
+            return await self.get(path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    async def list(self, path: str, **query: str) -> list[Json]:
+        items: list[Json] = []
+        page = {"limit": "500"}
+        while True:
+            found = await self.get(path, **query, **page)
+            items += found["items"]
+            if not found["metadata"].get("continue"):
+                return items
+            page["continue"] = found["metadata"]["continue"]
+
+    async def create(self, path: str, body: Json) -> Json:
+        return await self._call("POST", path, {"fieldValidation": "Strict"}, json=body)
+
+    async def create_or_get(self, kind: Kind, body: Json) -> Json:
+        """With a fixed name, exactly one of any number of callers creates the object."""
+        namespace, name = body["metadata"]["namespace"], body["metadata"]["name"]
+        try:
+            return await self.create(kind.at(namespace), body)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            return await self.get(kind.at(namespace, name))
+
+    async def replace(self, path: str, body: Json) -> Json:
+        return await self._call("PUT", path, {"fieldValidation": "Strict"}, json=body)
+
+    async def patch(self, path: str, body: Json) -> Json:
+        merge = {"Content-Type": "application/merge-patch+json"}
+        return await self._call("PATCH", path, {"fieldValidation": "Strict"}, merge, json=body)
+
+    async def delete(self, path: str, **query: str) -> None:
+        try:
+            await self._call("DELETE", path, {"propagationPolicy": "Background", **query})
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    async def upload(self, path: str, data: Any) -> None:
+        await self._call("PUT", path, {}, data=data, timeout=aiohttp.ClientTimeout(total=900))
+
+    async def follow(self, path: str, **query: str) -> AsyncGenerator[dict[str, Json]]:
+        """The matching objects by UID, now and after each change, through cut watches and API server restarts."""
+        failures = 0
+        while True:
+            try:
+                found = await self.get(path, **query)
+                failures = 0
+                current = {item["metadata"]["uid"]: item for item in found["items"]}
+                yield current
+                async for kind, item in self._watch(
+                    path, resourceVersion=found["metadata"]["resourceVersion"], **query
+                ):
+                    current[item["metadata"]["uid"]] = item
+                    yield current
+                    if kind == "DELETED":
+                        del current[item["metadata"]["uid"]]
+                        yield current
+            except TRANSIENT as error:
+                failures += 1
+                if failures > 60 or (isinstance(error, ApiError) and error.status in (401, 403, 404) and failures > 2):
+                    raise
+                await asyncio.sleep(min(0.2 * failures, 2))
+
+    async def attach(self, namespace: str, pod: str, container: str) -> "aiohttp.ClientWebSocketResponse[Any]":
+        async with asyncio.timeout(_CALL.total):
+            return await self._session.ws_connect(
+                f"{self.server}{PODS.at(namespace, pod)}/attach",
+                params={"container": container, "stdin": "true", "stdout": "true"},
+                protocols=["v4.channel.k8s.io"],
+                headers=await self._headers(),
+                timeout=aiohttp.ClientWSTimeout(ws_close=0.5),
+                heartbeat=30,
+                **self._options,
+            )
+
+    async def _watch(self, path: str, **query: str) -> AsyncIterator[tuple[str, Json]]:
+        query |= {"watch": "true", "timeoutSeconds": str(_WATCH_SECONDS)}
+        async with await self._send("GET", path, query, timeout=aiohttp.ClientTimeout(_WATCH_SECONDS + 15)) as response:
+            async for line in response.content:
+                event = json.loads(line)
+                if event["type"] == "ERROR":
+                    return
+                yield event["type"], event["object"]
+
+    async def _call(self, method: str, path: str, query: Json, headers: Json | None = None, **options: Any) -> Json:
+        async with await self._send(method, path, query, headers, **options) as response:
+            body: Json = await response.json()
+            return body
+
+    async def _send(
+        self, method: str, path: str, query: Json, headers: Json | None = None, **options: Any
+    ) -> aiohttp.ClientResponse:
+        options = {"timeout": _CALL, **self._options, **options}
+        for remaining in reversed(range(5)):
+            response = await self._session.request(
+                method,
+                self.server + path,
+                params=query,
+                headers={**await self._headers(), **(headers or {})},
+                **options,
+            )
+            if response.ok:
+                return response
+            error = ApiError(response.status, await response.text())
+            if response.status != 429 or not remaining:
+                break
+            await asyncio.sleep(int(response.headers.get("Retry-After", 1)))
+        raise error
+
+    async def _headers(self) -> Mapping[str, str]:
+        """Asked for on each call, because ServiceAccount tokens rotate."""
+        token = await self._configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
+        return {"User-Agent": "proofplane", **({"Authorization": token} if token else {})}

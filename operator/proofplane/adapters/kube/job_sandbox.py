@@ -1,0 +1,179 @@
+"""A sandbox in a Job: released over attach as soon as its container runs, and watched until it is dismissed."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+import aiohttp
+
+from proofplane.adapters.kube.client import EVENTS, JOBS, PODS, TRANSIENT, ApiError, Kube
+from proofplane.adapters.shim import ChannelLostError, Shim
+from proofplane.adapters.tasks import first_of
+from proofplane.api.base import Json
+from proofplane.api.errors import NoEvidenceError
+from proofplane.rules import pods
+from proofplane.rules.events import StepOutput
+from proofplane.workloads.sandbox import CONTAINER, PROFILE_VERSION
+from proofplane.workloads.step import Step
+
+T = TypeVar("T")
+
+_STDIN, _STDOUT = b"\x00", b"\x01"
+_PULL_PATIENCE_SECONDS = 15  # The kubelet's first retry comes after ten.
+_ANSWER_SECONDS = 10
+_RECONNECTS = 10
+
+
+class _Attachment:
+    def __init__(self, socket: "aiohttp.ClientWebSocketResponse[Any]") -> None:
+        self.socket = socket
+
+    async def send(self, data: bytes) -> None:
+        await self.socket.send_bytes(_STDIN + data)
+
+    async def receive(self) -> bytes:
+        async for message in self.socket:
+            if message.type == aiohttp.WSMsgType.BINARY and message.data[:1] == _STDOUT and message.data[1:]:
+                return bytes(message.data[1:])
+        return b""
+
+
+class JobSandbox:
+    def __init__(self, kube: Kube, job: Json, start_seconds: int) -> None:
+        self.name: str = job["metadata"]["name"]
+        self.job_uid: str = job["metadata"]["uid"]
+        self.pod: Json = {}
+        self._kube, self._namespace = kube, job["metadata"]["namespace"]
+        self._start_seconds = start_seconds
+        self._changed = asyncio.Condition()
+        self._pull_failing_since: float | None = None
+        self._attachment: _Attachment | None = None
+        self._shim: Shim | None = None
+        self._watcher = asyncio.create_task(self._watch())
+
+    @classmethod
+    async def create(cls, kube: Kube, manifest: Json, start_seconds: int) -> "JobSandbox":
+        """Creates the Job, or takes over the one that an earlier operator made from the same profile."""
+        try:
+            job = await kube.create_or_get(JOBS, manifest)
+        except ApiError as error:
+            if error.status in (400, 403, 404, 422) and "exceeded quota" not in str(error):
+                raise NoEvidenceError("SandboxRefused", f"the sandbox's Job was refused: {error}") from None
+            raise
+        if job["metadata"]["annotations"][PROFILE_VERSION] != manifest["metadata"]["annotations"][PROFILE_VERSION]:
+            raise NoEvidenceError("Interrupted", "the SandboxProfile changed while the operator was away")
+        return cls(kube, job, start_seconds)
+
+    async def start(self) -> None:
+        await self._guarded(lambda _: asyncio.sleep(0))
+
+    async def store(self, name: str, file: Path) -> None:
+        await self._guarded(lambda shim: shim.store(name, file))
+
+    async def run(self, name: str, step: Step) -> StepOutput:
+        return await self._guarded(lambda shim: shim.run(name, step))
+
+    async def confirm(self) -> None:
+        """Waits until the kubelet has said which image ran, and refuses if the pod is no longer sound."""
+        await first_of(asyncio.shield(self._watcher), self._until(lambda: self.image_id is not None))
+
+    @property
+    def image_id(self) -> str | None:
+        return pods.container(self.pod).get("imageID") or None
+
+    async def close(self, *, dismiss: bool) -> None:
+        """Without `dismiss` the shim keeps its results for whoever attaches next."""
+        self._watcher.cancel()
+        await asyncio.gather(self._watcher, return_exceptions=True)
+        with suppress(*TRANSIENT):
+            if dismiss and self._shim:
+                await asyncio.wait_for(self._shim.dismiss(), 1)
+        await self._detach()
+
+    async def _guarded(self, action: Callable[[Shim], Awaitable[T]]) -> T:
+        return await first_of(asyncio.shield(self._watcher), self._persist(action))
+
+    async def _persist(self, action: Callable[[Shim], Awaitable[T]]) -> T:
+        for _ in range(_RECONNECTS):
+            try:
+                return await action(self._shim or await self._connect())
+            except (ChannelLostError, aiohttp.ClientError, ConnectionError):
+                await self._detach()
+        raise NoEvidenceError("Interrupted", f"the stream to Job {self.name} broke {_RECONNECTS} times")
+
+    async def _connect(self) -> Shim:
+        try:
+            async with asyncio.timeout(self._start_seconds):
+                await first_of(self._until(lambda: bool(self.pod.get("spec", {}).get("nodeName"))), self._refusal())
+                self._attachment = await self._attach()
+        except TimeoutError:
+            cause = pods.waiting_for(self.pod) if self.pod else await self._creation_failure() or "it made no pod"
+            reason, message = (self.pod and pods.pull_failure(self.pod)) or ("StartTimeout", cause)
+            raise NoEvidenceError(
+                reason, f"Job {self.name} did not start in {self._start_seconds} s: {message}"
+            ) from None
+        shim = Shim(self._attachment)
+        try:
+            await asyncio.wait_for(shim.greet(), _ANSWER_SECONDS)
+        except TimeoutError:
+            raise NoEvidenceError("Interrupted", f"Job {self.name} was cut off while it received a file") from None
+        self._shim = shim
+        return shim
+
+    async def _attach(self) -> _Attachment:
+        """Asks the kubelet itself, which knows of a running container up to a second before the pod's status does."""
+        began = time.monotonic()
+        while True:
+            with suppress(*TRANSIENT):
+                return _Attachment(await self._kube.attach(self._namespace, self.pod["metadata"]["name"], CONTAINER))
+            if failure := pods.pull_failure(self.pod):
+                self._pull_failing_since = self._pull_failing_since or time.monotonic()
+                if time.monotonic() - self._pull_failing_since > _PULL_PATIENCE_SECONDS:
+                    raise NoEvidenceError(*failure)
+            waited = time.monotonic() - began
+            await asyncio.sleep(0.25 if waited < 0.2 else min(max(0.05, waited / 10), 2))
+
+    async def _refusal(self) -> NoReturn:
+        """A Job that makes no pod says why only in its Events."""
+        while True:
+            await asyncio.sleep(2)
+            if self.pod:
+                continue
+            job = await self._kube.find(JOBS.at(self._namespace, self.name))
+            if job is None or job["metadata"]["uid"] != self.job_uid or job["status"].get("failed"):
+                raise NoEvidenceError("PodDeleted", f"Job {self.name} or its pod was deleted before it gave a result")
+            failure = await self._creation_failure()
+            if "forbidden" in failure and "quota" not in failure:
+                raise NoEvidenceError("SandboxRefused", f"the sandbox's pod was refused: {failure}")
+
+    async def _creation_failure(self) -> str:
+        selector = f"involvedObject.uid={self.job_uid},reason=FailedCreate"
+        events = await self._kube.list(EVENTS.at(self._namespace), fieldSelector=selector)
+        return str(events[-1]["message"]) if events else ""
+
+    async def _watch(self) -> NoReturn:
+        selector = f"batch.kubernetes.io/controller-uid={self.job_uid}"
+        async for current in self._kube.follow(PODS.at(self._namespace), labelSelector=selector):
+            if len(current) > 1:
+                raise NoEvidenceError("SecondPod", f"Job {self.name} started a second pod")
+            if not current and not self.pod:
+                continue
+            uid = self.pod["metadata"]["uid"] if self.pod else next(iter(current))
+            self.pod = current.get(uid, self.pod)
+            if fault := pods.fault(self.pod, deleted=uid not in current):
+                raise NoEvidenceError(*fault)
+            async with self._changed:
+                self._changed.notify_all()
+        raise AssertionError("follow() never ends")
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        async with self._changed:
+            await self._changed.wait_for(condition)
+
+    async def _detach(self) -> None:
+        attachment, self._attachment, self._shim = self._attachment, None, None
+        if attachment:
+            await attachment.socket.close()

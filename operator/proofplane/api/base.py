@@ -1,0 +1,107 @@
+"""What every kind shares: naming, metadata, phases and conditions."""
+
+import secrets
+from enum import StrEnum
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+GROUP = "proofplane.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+Json = dict[str, Any]
+
+Name = Annotated[str, Field(max_length=63, pattern=r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$")]
+Word = Annotated[str, Field(max_length=128)]
+Text = Annotated[str, Field(max_length=2048)]
+Sha256 = Annotated[str, Field(max_length=64, pattern=r"^[0-9a-f]{64}$")]
+ObjectId = Annotated[str, Field(max_length=64, pattern=r"^[0-9a-f]{40,64}$")]
+Timestamp = Annotated[str, Field(max_length=32, json_schema_extra={"format": "date-time"})]
+Image = Annotated[str, Field(max_length=512, pattern=r"^[a-zA-Z0-9][-a-zA-Z0-9._:/@]*$")]
+
+
+class Model(BaseModel):
+    """camelCase on the wire; a misspelt field is an error."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, extra="forbid", defer_build=True
+    )
+
+    def wire(self) -> Json:
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+def cel(*rules: tuple[str, str]) -> Json:
+    """Schema extras that make the API server enforce each (rule, message)."""
+    return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in rules]}
+
+
+def clip(text: str, limit: int = 2048) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def unique_name(stem: str) -> str:
+    return f"{stem[:56].rstrip('-.')}-{secrets.token_hex(3)}"
+
+
+def explain(error: ValidationError) -> str:
+    return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".lstrip(": ") for fault in error.errors())
+
+
+class Metadata(Model):
+    model_config = ConfigDict(extra="allow")
+
+    name: Name
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 1
+
+
+class Phase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+    CANCELLED = "Cancelled"
+
+
+FINISHED = (Phase.SUCCEEDED, Phase.FAILED, Phase.CANCELLED)
+
+
+class Condition(Model):
+    type: Literal["Ready", "Reconciling", "Stalled"] = Field(description="A kstatus condition.")
+    status: Literal["True", "False"] = Field(description="Whether the condition holds.")
+    reason: Word = Field(description="The cause, in one word.")
+    message: Text = Field(description="The cause, for people.")
+    last_transition_time: Timestamp = Field(description="When the status last changed.")
+    observed_generation: int = Field(description="The generation that this was worked out from.")
+
+
+class Observed(Model):
+    observed_generation: int = Field(-1, description="The generation last seen by the operator; -1 before that.")
+    conditions: list[Condition] = Field(
+        [],
+        max_length=3,
+        description="Ready, Reconciling and Stalled, as Flux and other kstatus readers expect.",
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+    )
+
+
+class Resource(Model):
+    """A custom resource. The class variables say how its CRD is served."""
+
+    plural: ClassVar[str]
+    short_name: ClassVar[str]
+    namespaced: ClassVar[bool] = True
+    columns: ClassVar[list[Json]]
+    selectable: ClassVar[tuple[str, ...]] = ()
+
+    api_version: Literal["proofplane.dev/v1alpha1"] = "proofplane.dev/v1alpha1"
+    metadata: Metadata
+
+
+def column(name: str, path: str, type: str = "string", *, wide: bool = False) -> Json:
+    return {"name": name, "type": type, "jsonPath": path, "priority": int(wide)}

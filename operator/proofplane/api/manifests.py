@@ -1,0 +1,73 @@
+"""Resources from a YAML or JSON file, as people save it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from proofplane.api import limits
+from proofplane.api.base import Json, Resource, explain, unique_name
+from proofplane.api.crds import KINDS
+from proofplane.api.errors import InputError
+
+_SET_BY_THE_SERVER = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "generateName")
+
+
+def parse(content: bytes, origin: str) -> list[Resource]:
+    if len(content) > limits.MANIFEST_BYTES:
+        raise InputError(f"{origin} is larger than the limit of {limits.MANIFEST_BYTES} bytes")
+    try:
+        found = [_resource(document, origin) for document in _documents(content)]
+    except yaml.YAMLError as error:
+        raise InputError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
+    except RecursionError:
+        raise InputError(f"{origin} is nested too deeply") from None
+    if not found:
+        raise InputError(f"{origin} holds no resource")
+    return found
+
+
+def _documents(content: bytes) -> Iterator[Any]:
+    loader = yaml.SafeLoader(content)
+    while loader.check_node():
+        node = loader.get_node()
+        assert node is not None
+        _measure(node, {})
+        document = loader.construct_document(node)
+        if isinstance(document, dict) and document.get("kind") == "List" and isinstance(document.get("items"), list):
+            yield from document["items"]
+        elif document is not None:
+            yield document
+
+
+def _measure(node: yaml.Node, known: dict[int, int]) -> int:
+    """The number of values once aliases are expanded. Also refuses a repeated key, of which YAML keeps the last."""
+    if id(node) not in known:
+        children = node.value if isinstance(node, yaml.SequenceNode) else []
+        if isinstance(node, yaml.MappingNode):
+            children, seen = [value for _, value in node.value], set()
+            for key, _ in node.value:
+                if str(key.value) in seen:
+                    raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key {key.value}")
+                seen.add(str(key.value))
+        known[id(node)] = 1 + sum(_measure(child, known) for child in children)
+        if known[id(node)] > limits.MANIFEST_BYTES:
+            raise yaml.YAMLError("its aliases expand past the size limit")
+    return known[id(node)]
+
+
+def _resource(document: Any, origin: str) -> Resource:
+    kinds = {kind.__name__: kind for kind in KINDS}
+    named = str(document.get("kind")) if isinstance(document, dict) else "no resource"
+    if named not in kinds:
+        raise InputError(f"{origin}: expected a kind among {', '.join(kinds)}, found {named}")
+    metadata = document.get("metadata")
+    if isinstance(metadata, dict):
+        generated: Json = {"name": unique_name(str(metadata["generateName"]))} if "generateName" in metadata else {}
+        metadata = generated | {key: value for key, value in metadata.items() if key not in _SET_BY_THE_SERVER}
+    fields = {key: value for key, value in document.items() if key != "status"}
+    try:
+        return kinds[named].model_validate({**fields, "metadata": metadata}, by_name=False)
+    except ValidationError as error:
+        raise InputError(f"{origin}: this {named} is not valid: {explain(error)}") from None

@@ -1,0 +1,25 @@
+"""What git says about a change: everything that is fixed before any of its code runs."""
+
+from proofplane.api.base import Model
+from proofplane.api.result import Judge, Source
+
+
+class FileChange(Model):
+    """How a selected test file differs from BASE."""
+
+    added: bool
+    lines: list[tuple[int, int]]  # Inclusive ranges of HEAD's lines.
+
+
+class Plan(Model):
+    source: Source
+    judge: Judge
+    test_files: list[str]
+    changes: dict[str, FileChange]
+    overlay: list[str]
+    product_changed: bool
+    test_folders: list[str]
+    old_test_files: list[str]
+    old_overlay_tree: str  # Holds BASE's version of the overlay, and nothing else.
+    import_roots: list[str]
+    packages: list[str]

@@ -1,0 +1,82 @@
+"""SandboxProfile: the only place that says where and how untrusted code runs."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from proofplane.api.base import Image, Model, Name, Observed, Resource, cel, column
+
+Bytes = Annotated[str, Field(max_length=16, pattern=r"^[1-9][0-9]*(Mi|Gi)$")]
+Cpu = Annotated[str, Field(max_length=16, pattern=r"^([0-9]+m|[0-9]+(\.[0-9]+)?)$")]
+Pattern = Annotated[str, Field(min_length=1, max_length=512)]
+
+
+def mebibytes(quantity: str) -> int:
+    return int(quantity[:-2]) * (1024 if quantity.endswith("Gi") else 1)
+
+
+class Resources(Model):
+    cpu_request: Cpu = Field("100m", description="CPU reserved for each sandbox.")
+    cpu: Cpu = Field("2", description="CPU limit.")
+    memory_request: Bytes = Field("128Mi", description="Memory reserved for each sandbox.")
+    memory: Bytes = Field("2Gi", description="Memory limit. A test is stopped at three quarters of it.")
+    disk: Bytes = Field("8Gi", description="Ephemeral storage limit.")
+
+
+class Egress(Model):
+    cidr: str = Field(
+        max_length=43,
+        description="Addresses that sandboxes may reach.",
+        json_schema_extra=cel(("isCIDR(self)", "must be a CIDR block such as 192.0.2.0/24")),
+    )
+    ports: list[Annotated[int, Field(ge=1, le=65535)]] = Field(min_length=1, max_length=16, description="TCP ports.")
+
+
+class Network(Model):
+    egress: list[Egress] = Field([], max_length=32, description="Routes out of the sandbox. Receipts record them.")
+    dns: bool = Field(False, description="Whether sandboxes may ask the cluster's DNS.")
+    allow_unisolated: bool = Field(
+        False, description="Run without proof that NetworkPolicy is enforced. Receipts then say Waived."
+    )
+
+
+class Variable(Model):
+    name: str = Field(max_length=128, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", description="The variable's name.")
+    value: str = Field(max_length=4096, description="Its value. Code under test can read it.")
+
+
+class SandboxProfileSpec(Model):
+    namespace: Name = Field(description="Where sandboxes run: one of the chart's sandboxNamespaces.")
+    allowed_namespaces: list[Pattern] = Field(
+        [], max_length=256, description="Namespaces whose runs may use this profile, as globs. Empty allows none."
+    )
+    allowed_images: list[Pattern] = Field(
+        [], max_length=64, description="Images that runs may name, as globs. Empty allows only defaultImage."
+    )
+    default_image: Image | None = Field(None, description="The image for runs that name none.")
+    image_pull_policy: Literal["IfNotPresent", "Always"] = Field("IfNotPresent", description="When to pull.")
+    image_pull_secrets: list[Name] = Field([], max_length=16, description="Pull Secrets in the sandbox namespace.")
+    resources: Resources = Field(default_factory=Resources, description="What each sandbox gets.")
+    runtime_class_name: Name | None = Field(None, description="A RuntimeClass, such as gVisor's or Kata's.")
+    run_as_user: int = Field(65532, ge=1, le=2**31 - 1, description="The user and group id of sandboxes.")
+    service_account_name: Name | None = Field(None, description="Gives sandboxes this ServiceAccount's token.")
+    network: Network = Field(default_factory=Network, description="What sandboxes can reach. By default, nothing.")
+    env: list[Variable] = Field([], max_length=64, description="Environment variables, such as a package proxy.")
+    start_timeout_seconds: int = Field(300, ge=1, le=86400, description="How long a sandbox may take to start.")
+
+
+class SandboxProfile(Resource):
+    """Where and how untrusted code runs, and who may ask for it. An administrator's."""
+
+    plural = "sandboxprofiles"
+    short_name = "sbp"
+    namespaced = False
+    columns = [
+        column("Namespace", ".spec.namespace"),
+        column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+        column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+    ]
+
+    kind: Literal["SandboxProfile"] = "SandboxProfile"
+    spec: SandboxProfileSpec = Field(description="The sandbox's settings.")
+    status: Observed = Field(default_factory=Observed, description="Whether the profile's isolation was seen to hold.")

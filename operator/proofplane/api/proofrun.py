@@ -1,0 +1,117 @@
+"""ProofRun: do this change's tests fail before it and pass after it?"""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from proofplane.api import limits
+from proofplane.api.base import FINISHED, Image, Json, Model, Name, Observed, Resource, Sha256, Text, cel, column
+from proofplane.api.result import Result
+
+Ref = Annotated[str, Field(max_length=256, pattern=r"^[^-+\x00-\x20:^~?*\[\\][^\x00-\x20:^~?*\[\\]*$")]
+Command = Annotated[str, Field(min_length=1, max_length=8192, pattern=r"^[^\x00]*$")]
+TreePath = Annotated[str, Field(max_length=1024, pattern=r"^[^/\x00][^\x00]*$")]
+# A URL or git's user@host:path form. Only ssh may name a user, so that no token reaches a receipt.
+Repository = Annotated[
+    str,
+    Field(
+        max_length=1024,
+        pattern=r"^((https?|git|file)://[^\s/@?#]*/|ssh://(\w[-\w.]*@)?\w[^\s/@?#]*/|\w[-\w.]*@\w[-\w.]*:)[^-\s?#][^\s?#]*$",
+    ),
+]
+RunnerName = Literal["auto", "pytest", "json-v1"]
+
+
+class Upload(Model):
+    sha256: Sha256 = Field(description="SHA-256 of the git pack.")
+    size: int = Field(ge=1, le=limits.UPLOAD_BYTES, description="Its size in bytes.")
+
+
+def _spec_rules(schema: Json) -> None:
+    fixed = [
+        (
+            f"has(self.{name}) == has(oldSelf.{name}) && (!has(self.{name}) || self.{name} == oldSelf.{name})",
+            f"{name} cannot change: create a new ProofRun",
+        )
+        for name in schema["properties"]
+        if name != "cancel"
+    ]
+    schema |= cel(
+        ("has(self.repository) != has(self.upload)", "give either repository or upload"),
+        ("!has(self.credential) || has(self.repository)", "credential needs a repository"),
+        ("self.baseMode != 'Exact' || has(self.base)", "baseMode Exact needs a base"),
+        ("self.runner != 'json-v1' || has(self.testCommand)", "runner json-v1 needs a testCommand"),
+        ("self.cancel || !oldSelf.cancel", "a cancelled run cannot be resumed: create a new ProofRun"),
+        *fixed,
+    )
+
+
+class ProofRunSpec(Model):
+    model_config = ConfigDict(json_schema_extra=_spec_rules)
+
+    repository: Repository | None = Field(None, description="The git URL, with no password or token in it.")
+    credential: Name | None = Field(None, description="A git credential that an admin granted to this namespace.")
+    upload: Upload | None = Field(None, description="Set by `proofplane check --cluster` in place of a repository.")
+    head: Ref = Field(description="The change: a branch, tag, commit or ref such as refs/pull/7/head.")
+    base: Ref | None = Field(None, description="What to compare with. By default the repository's default branch.")
+    base_mode: Literal["MergeBase", "Exact"] = Field(
+        "MergeBase", description="Whether BASE is the merge base of base and head, or base itself."
+    )
+    omit: list[TreePath] = Field(
+        [], max_length=64, description="Files or folders to leave out of both sides, such as unused submodules."
+    )
+    profile: Name = Field("default", description="The SandboxProfile to run under.")
+    image: Image | None = Field(None, description="An image with sh and the dependencies. By default the profile's.")
+    setup_command: Command | None = Field(None, description="A shell command run once on each side, before the tests.")
+    test_command: Command | None = Field(
+        None, description="A shell command; {tests} stands for the selected files. By default it is detected."
+    )
+    runner: RunnerName = Field("auto", description="How results are read. By default it follows from the command.")
+    tests: list[TreePath] = Field([], max_length=256, description="Test files to run in place of the changed ones.")
+    support_files: list[TreePath] = Field([], max_length=256, description="More files or folders to overlay on BASE.")
+    runs: int = Field(5, ge=1, le=20, description="How often a witness must repeat on each side, under varied seeds.")
+    old_tests: bool = Field(True, description="Whether to run BASE's version of the changed tests on HEAD's code too.")
+    timeout_seconds: int = Field(1800, ge=1, le=86400, description="The limit for set-up and all runs together.")
+    test_timeout_seconds: int = Field(20, ge=1, le=86400, description="The limit for one test; the rest still run.")
+    retries: int = Field(0, ge=0, le=3, description="New attempts after a sandbox is deleted or evicted.")
+    cancel: bool = Field(False, description="Set it to stop the run. The only field that can change.")
+
+
+class ReceiptRef(Model):
+    name: Text = Field(description="The immutable ConfigMap in this namespace; for a local run, the file.")
+    sha256: Sha256 = Field(description="SHA-256 of the signed statement.")
+
+
+class ProofRunStatus(Observed, Result):
+    receipt: ReceiptRef | None = Field(None, description="The signed record. Gates trust it, never this status.")
+
+
+class ProofRun(Resource):
+    """Runs a change's tests before and after the change, in isolation, and signs the verdict."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            ("size(self.metadata.name) <= 63", "the name may have at most 63 characters"),
+            (
+                f"!has(oldSelf.status) || !(oldSelf.status.phase in {[str(phase) for phase in FINISHED]})"
+                " || self.spec.cancel == oldSelf.spec.cancel",
+                "the run has already ended",
+            ),
+        )
+    )
+
+    plural = "proofruns"
+    short_name = "proof"
+    selectable = (".status.phase", ".status.verdict")
+    columns = [
+        column("Phase", ".status.phase"),
+        column("Verdict", ".status.verdict"),
+        column("Reason", ".status.reason"),
+        column("Witnesses", ".status.counts.witnessed", "integer"),
+        column("Head", ".status.source.head.commit", wide=True),
+        column("Message", ".status.message", wide=True),
+    ]
+
+    kind: Literal["ProofRun"] = "ProofRun"
+    spec: ProofRunSpec = Field(description="What to prove. Immutable, but for cancel.")
+    status: ProofRunStatus = Field(default_factory=ProofRunStatus, description="A summary of the receipt.")

@@ -1,0 +1,19 @@
+"""The operator's settings, as the chart passes them in PROOFPLANE_SETTINGS."""
+
+from proofplane.api.base import Model
+
+HTTP_PORT = 8080
+# The chart lets isolation probes reach the first of these, and nothing reach the second.
+OPEN_PROBE_PORT, CLOSED_PROBE_PORT = 8081, 8082
+
+
+class Settings(Model):
+    namespace: str
+    image: str
+    sandbox_namespaces: list[str]
+    allowed_protocols: list[str]
+    allowed_hosts: list[str]
+    signing_secret: str
+    generate_key: bool
+    concurrent_runs: int
+    log_level: str

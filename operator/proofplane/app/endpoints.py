@@ -1,0 +1,66 @@
+"""What the operator listens on: health, metrics, uploads, and the two ports that isolation probes try."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from aiohttp import web
+from prometheus_client.aiohttp import make_aiohttp_handler
+
+from proofplane.api.errors import NoEvidenceError
+from proofplane.api.settings import CLOSED_PROBE_PORT, HTTP_PORT, OPEN_PROBE_PORT
+from proofplane.app import metrics
+from proofplane.controllers.proofrun.cluster import ProofRunController
+
+
+@dataclass
+class Endpoints:
+    controller: ProofRunController
+    is_ready: Callable[[], bool]
+    is_blind: Callable[[], bool]
+
+    @asynccontextmanager
+    async def listening(self) -> AsyncIterator[None]:
+        app = web.Application()
+        app.router.add_get("/healthz", self._health)
+        app.router.add_get("/readyz", self._readiness)
+        app.router.add_get("/metrics", self._metrics)
+        app.router.add_put("/uploads/{uid}", self._upload)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        await web.TCPSite(runner, port=HTTP_PORT).start()
+        try:
+            async with (
+                await asyncio.start_server(_greet_probe, port=OPEN_PROBE_PORT),
+                await asyncio.start_server(_greet_probe, port=CLOSED_PROBE_PORT),
+            ):
+                yield
+        finally:
+            await runner.cleanup()
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return web.Response(status=500, text="the watch has gone blind") if self.is_blind() else web.Response(text="ok")
+
+    async def _readiness(self, _: web.Request) -> web.Response:
+        return web.Response(text="ok") if self.is_ready() else web.Response(status=503, text="starting")
+
+    async def _metrics(self, request: web.Request) -> web.StreamResponse:
+        metrics.RUNNING.set(self.controller.running)
+        metrics.WAITING.set(self.controller.waiting)
+        metrics.ISOLATION.clear()
+        for profile, enforced in self.controller.profiles.enforced.items():
+            metrics.ISOLATION.labels(profile).set(enforced)
+        return await make_aiohttp_handler()(request)
+
+    async def _upload(self, request: web.Request) -> web.Response:
+        try:
+            await self.controller.sources.receive(request.match_info["uid"], request.content.iter_any())
+        except NoEvidenceError as error:
+            return web.json_response({"message": str(error)}, status=409 if error.reason == "UploadUnexpected" else 400)
+        return web.json_response({})
+
+
+def _greet_probe(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    writer.write(b"proofplane")
+    writer.close()

@@ -1,0 +1,30 @@
+"""Prometheus metrics. Labels come from fixed sets, or from names that only an admin can create."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from proofplane.api.proofrun import ProofRun
+from proofplane.api.result import Verdict
+
+RUNS = Counter("proofplane_runs", "Runs that ended, by verdict.", ["kind", "verdict"])
+RUN_SECONDS = Histogram(
+    "proofplane_run_duration_seconds",
+    "From the operator taking a run up to its stored receipt.",
+    ["kind"],
+    buckets=(0.5, 1, 2, 5, 10, 30, 60, 120, 300, 900, 1800, 3600),
+)
+VOIDED = Counter("proofplane_attempts_voided", "Attempts whose results were discarded.", ["kind"])
+RUNNING = Gauge("proofplane_runs_running", "Runs that hold sandboxes.")
+WAITING = Gauge("proofplane_runs_waiting", "Runs that wait for a free slot.")
+RECONCILE_ERRORS = Counter("proofplane_reconcile_errors", "Reconciles that failed and were retried.", ["kind"])
+ISOLATION = Gauge("proofplane_isolation_enforced", "1 if the profile's last probe saw isolation hold.", ["profile"])
+
+for _verdict in Verdict:
+    RUNS.labels("ProofRun", _verdict)
+RUN_SECONDS.labels("ProofRun")
+VOIDED.labels("ProofRun")
+
+
+def count_run(run: ProofRun, seconds: float) -> None:
+    RUNS.labels(run.kind, run.status.verdict).inc()
+    RUN_SECONDS.labels(run.kind).observe(seconds)
+    VOIDED.labels(run.kind).inc(sum(attempt.voided is not None for attempt in run.status.attempts))

@@ -1,0 +1,66 @@
+"""Options and arguments that several commands share."""
+
+import functools
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from proofplane.adapters.kube.submission import Session
+
+T = TypeVar("T")
+Command = Callable[..., None]
+
+DEFAULT_OPERATOR_NAMESPACE = "proofplane-system"
+
+output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The result's form.")
+
+
+@dataclass(frozen=True)
+class Target:
+    """Which cluster, and where in it."""
+
+    context: str | None
+    namespace: str | None
+    operator_namespace: str
+
+    def call(self, action: "Callable[[Session], Awaitable[T]]", progress: Callable[[str], None] = lambda _: None) -> T:
+        import asyncio
+
+        from proofplane.adapters.kube.submission import connect
+
+        async def connected() -> T:
+            async with connect(self.context, self.namespace, self.operator_namespace, progress) as session:
+                return await action(session)
+
+        return asyncio.run(connected())
+
+
+def target(command: Command) -> Command:
+    @click.option("--context", help="The kubeconfig context.")
+    @click.option("-n", "--namespace", help="The run's namespace. By default the context's.")
+    @click.option(
+        "--operator-namespace",
+        default=DEFAULT_OPERATOR_NAMESPACE,
+        envvar="PROOFPLANE_NAMESPACE",
+        show_default=True,
+        help="Where the chart is installed.",
+    )
+    @functools.wraps(command)
+    def with_target(context: str | None, namespace: str | None, operator_namespace: str, **others: Any) -> None:
+        command(target=Target(context, namespace, operator_namespace), **others)
+
+    return with_target
+
+
+def _run_name(_: click.Context, __: click.Parameter, value: str) -> str:
+    match = re.fullmatch(r"(?i:(?:proofruns?(?:\.proofplane\.dev)?|proof)/)?([a-z0-9][-.a-z0-9]*)", value)
+    if match is None:
+        raise click.BadParameter(f"expected proofrun/NAME, got {value!r}")
+    return match[1]
+
+
+run_name = click.argument("name", metavar="KIND/NAME", callback=_run_name)

@@ -1,0 +1,95 @@
+"""A finished ProofRun, for people."""
+
+import shlex
+from collections.abc import Iterator
+
+import click
+
+from proofplane.api.proofrun import ProofRun, ProofRunSpec
+from proofplane.api.result import CaseResult, Detail, Outcome, Result, Side, Verdict
+from proofplane.cli.terminal import line, lines
+
+_SHOWN = 12
+_OUTPUT_LINES = 12
+_STYLES = {
+    Verdict.HEAD_FAILS: ("✗", "red"),
+    Verdict.WITNESSED: ("✓", "green"),
+    Verdict.SUITE_DELTA: ("~", "yellow"),
+    Verdict.INCONCLUSIVE: ("?", "yellow"),
+    Verdict.NOT_WITNESSED: ("=", "yellow"),
+    Verdict.NO_CHANGED_TESTS: ("-", "yellow"),
+}
+_ISOLATION = {
+    "Enforced": "one Job a side, network isolation probed",
+    "Waived": "one Job a side, network isolation waived by the profile",
+    "None": "none: the tests ran on this machine",
+}
+
+
+def show(run: ProofRun, detail: Detail) -> None:
+    status = run.status
+    assert status.verdict
+    title = click.style(status.verdict, fg=_STYLES[status.verdict][1], bold=True)
+    blocks = [
+        [f"{title}: {line(status.message or '')}"],
+        list(_tests(detail.tests)),
+        list(_output(status, detail)),
+        [f"  {click.style(f'{name:<15}', dim=True)} {line(value)}" for name, value in _facts(run)],
+    ]
+    click.echo("\n\n".join("\n".join(block) for block in blocks if block))
+
+
+def _tests(tests: list[CaseResult]) -> Iterator[str]:
+    for verdict, (mark, colour) in _STYLES.items():
+        group = [test for test in tests if test.verdict == verdict]
+        shown = group[: _SHOWN if verdict != Verdict.NOT_WITNESSED else 4]
+        for test in shown:
+            yield f"  {click.style(mark, fg=colour)} {line(test.id)}"
+            if test.head != Outcome.PASSED:
+                yield f"      HEAD: {line(test.head_message) or test.head}"
+            elif test.base != Outcome.PASSED:
+                reason = "" if verdict in (Verdict.WITNESSED, Verdict.SUITE_DELTA) else f" ({test.reason})"
+                yield f"      BASE{reason}: {line(test.base_message) or test.base}"
+        if len(group) > len(shown):
+            yield f"  {click.style(mark, fg=colour)} and {len(group) - len(shown)} more (-o json lists them all)"
+
+
+def _output(status: Result, detail: Detail) -> Iterator[str]:
+    """Where a side gave no results, its last lines are the only clue."""
+    for side in Side:
+        if (status.message or "").startswith(f"on {side.upper()},") and detail.output.get(side):
+            yield f"  Last output on {side.upper()}:"
+            yield from (f"    {each}" for each in lines(detail.output[side])[-_OUTPUT_LINES:])
+
+
+def _facts(run: ProofRun) -> Iterator[tuple[str, str]]:
+    status = run.status
+    yield "Regression", f"{status.verdict} ({status.reason})"
+    if status.source and status.judge:
+        yield "Compared", f"HEAD {status.source.head.commit[:12]} with BASE {status.source.base.commit[:12]}"
+        runs = f", {len(status.judge.seeds)} run(s) a side" if status.judge.seeds else ""
+        yield "Evidence scope", f"{status.judge.scope} ({status.judge.runner}{runs})"
+    if status.counts and status.counts.rewritten:
+        yield "Expectations", f"this change rewrites {status.counts.rewritten} existing expectation(s)"
+    if status.counts and status.counts.unrelated:
+        yield "Not counted", f"{status.counts.unrelated} untouched test(s) that are flaky or fail on both sides"
+    if status.isolation:
+        yield "Isolation", _ISOLATION[status.isolation.network]
+    if status.receipt:
+        local = status.isolation and status.isolation.executor == "Local"
+        fetch = f"proofplane receipt get proofrun/{run.metadata.name} -n {run.metadata.namespace}"
+        yield "Receipt", status.receipt.name if local else fetch
+    if status.source:
+        yield "Reproduce", _reproduce(run.spec, status.source.base.commit, status.source.head.commit)
+
+
+def _reproduce(spec: ProofRunSpec, base: str, head: str) -> str:
+    words = ["proofplane", "check", "--base", base[:12], "--head", head[:12]]
+    words += ["--exact-base"] if spec.base_mode == "Exact" else []
+    flags = {"tests": "--test", "support_files": "--support-file", "omit": "--omit", "runner": "--runner"}
+    flags |= {"test_command": "--test-command", "setup_command": "--setup-command", "runs": "--runs"}
+    flags |= {"test_timeout_seconds": "--test-timeout"}
+    for name, value in spec.model_dump(include=set(flags), exclude_defaults=True, by_alias=False).items():
+        for each in value if isinstance(value, list) else [value]:
+            words += [flags[name], str(each)]
+    return shlex.join(words)

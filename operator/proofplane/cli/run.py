@@ -1,0 +1,87 @@
+"""`proofplane run` and `proofplane cancel`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from proofplane.cli import options, terminal
+
+if TYPE_CHECKING:
+    from proofplane.adapters.kube.submission import Session
+    from proofplane.api.base import Resource
+    from proofplane.api.result import Detail
+
+    Finished = list[tuple[Resource, Detail | None]]
+
+
+@click.command()
+@click.option("-f", "--file", type=click.File("rb"), required=True, help="YAML or JSON; - for stdin.")
+@click.option("--local", is_flag=True, help="Run here, unisolated, in place of the cluster.")
+@click.option(
+    "--repo",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="With --local, a clone to use in place of spec.repository.",
+)
+@options.output
+@options.target
+def run(file: BinaryIO, local: bool, repo: Path | None, output: str, target: options.Target) -> None:
+    """Submit the resources in a file, show their progress, and wait for them."""
+    from proofplane.api import limits, manifests
+    from proofplane.api.proofrun import ProofRun
+    from proofplane.cli import report
+
+    if repo and not local:
+        raise click.UsageError("--repo needs --local; `proofplane check --cluster` sends a clone to the cluster")
+    resources = manifests.parse(file.read(limits.MANIFEST_BYTES + 1), file.name)
+    for resource in resources:
+        if target.namespace and resource.metadata.namespace not in ("", target.namespace):
+            raise click.UsageError(
+                f"{resource.metadata.name} is in {resource.metadata.namespace}, not {target.namespace}"
+            )
+    with terminal.progress() as progress:
+        finished = _here(resources, repo, progress) if local else target.call(lambda s: _submit(resources, s), progress)
+    if output == "json":
+        items = [resource.wire() for resource, _ in finished]
+        terminal.echo_json(items[0] if len(items) == 1 else {"apiVersion": "v1", "kind": "List", "items": items})
+        return
+    for resource, detail in finished:
+        if isinstance(resource, ProofRun) and detail is not None:
+            report.show(resource, detail)
+        else:
+            ready = resource.wire()["status"]["conditions"][0]
+            click.echo(terminal.line(f"sandboxprofile/{resource.metadata.name}: {ready['reason']}: {ready['message']}"))
+
+
+async def _submit(resources: "list[Resource]", session: "Session") -> "Finished":
+    from proofplane.adapters.tasks import together
+    from proofplane.api.profile import SandboxProfile
+    from proofplane.api.proofrun import ProofRun
+
+    profiles = await together(*(session.apply(each) for each in resources if isinstance(each, SandboxProfile)))
+    runs = await together(*(session.prove(each) for each in resources if isinstance(each, ProofRun)))
+    return [*((profile, None) for profile in profiles), *runs]
+
+
+def _here(resources: "list[Resource]", repo: Path | None, progress: Callable[[str], None]) -> "Finished":
+    import asyncio
+
+    from proofplane.adapters.git.checkout import Checkout
+    from proofplane.api.proofrun import ProofRun
+    from proofplane.controllers.proofrun.local import LocalExecutor
+
+    runs = [each for each in resources if isinstance(each, ProofRun)]
+    if len(runs) < len(resources):
+        raise click.UsageError("a SandboxProfile means nothing without a cluster: leave it out, or drop --local")
+    executor = LocalExecutor(Checkout.open(repo) if repo else None, progress)
+    return [asyncio.run(executor.prove(each)) for each in runs]
+
+
+@click.command()
+@options.run_name
+@options.target
+def cancel(name: str, target: options.Target) -> None:
+    """Stop a run. It ends Cancelled, with a receipt."""
+    target.call(lambda session: session.cancel(name))
+    click.echo(f"proofrun/{name} is being cancelled", err=True)

@@ -1,0 +1,1 @@
+"""ProofRun: one experiment, carried out by Jobs or by local processes."""

@@ -1,0 +1,201 @@
+"""The ProofRun controller: from whatever state a run is in, to one receipt and a status that repeats it."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+from proofplane.adapters import clock
+from proofplane.adapters.git.mirror import Credential
+from proofplane.adapters.kube import receipt_store
+from proofplane.adapters.kube.client import RUNS, TRANSIENT, ApiError, Kube
+from proofplane.adapters.kube.status import GoneError, announce, read_again, write_status
+from proofplane.adapters.tasks import first_of, together
+from proofplane.api.base import FINISHED, Phase, clip
+from proofplane.api.errors import NoEvidenceError, VerificationError
+from proofplane.api.plan import Plan
+from proofplane.api.profile import SandboxProfile, mebibytes
+from proofplane.api.proofrun import ProofRun
+from proofplane.api.result import Detail, Result, Verdict
+from proofplane.api.settings import Settings
+from proofplane.controllers.profile import ProfileController
+from proofplane.controllers.proofrun.attempts import Attempts
+from proofplane.controllers.proofrun.experiment import Experiment
+from proofplane.controllers.proofrun.sources import Sources
+from proofplane.receipts import statement
+from proofplane.receipts.envelope import PrivateKey
+from proofplane.receipts.statement import Receipt
+from proofplane.rules import access, verdict
+from proofplane.rules.status import final_status, run_status
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class ProofRunController:
+    kube: Kube
+    settings: Settings
+    key: PrivateKey
+    profiles: ProfileController
+    sources: Sources
+    on_finish: Callable[[ProofRun, float], None]
+    slots: asyncio.Semaphore = field(init=False)
+    running: int = 0
+    waiting: int = 0
+
+    def __post_init__(self) -> None:
+        self.slots = asyncio.Semaphore(self.settings.concurrent_runs)
+
+    async def reconcile(self, namespace: str, name: str, changed: asyncio.Event) -> None:
+        """Lasts as long as the run. An error leaves the sandboxes as they are, for the next call to take up."""
+        found = await self.kube.find(RUNS.at(namespace, name))
+        if found and found["status"]["phase"] not in FINISHED:
+            await _Execution(self, ProofRun.model_validate(found), changed).finish()
+
+
+class _Execution:
+    def __init__(self, controller: ProofRunController, run: ProofRun, changed: asyncio.Event) -> None:
+        self.controller, self.kube, self.run, self.changed = controller, controller.kube, run, changed
+        self.attempts = Attempts(self.kube, run)
+        self.started_at = run.status.started_at or clock.now()
+        self.isolation = run.status.isolation
+        self.plan: Plan | None = None
+
+    async def finish(self) -> None:
+        began, over = asyncio.get_running_loop().time(), False
+        try:
+            receipt = await self._receipt()
+            name = receipt_store.receipt_name(self.run.metadata)
+            self.run = await write_status(
+                self.kube, self.run, lambda run: final_status(run, receipt, name, clock.now())
+            )
+            over = True
+            self.controller.on_finish(self.run, asyncio.get_running_loop().time() - began)
+            status = self.run.status
+            proven = status.verdict == Verdict.WITNESSED and status.phase == Phase.SUCCEEDED
+            await announce(self.kube, self.run, str(status.verdict), status.message or "", warning=not proven)
+        except GoneError:
+            over = True
+            self.changed.set()
+        finally:
+            await self.attempts.close(dismiss=over)
+        await self._delete_jobs()
+        await self.controller.sources.release(self.run)
+
+    async def _receipt(self) -> Receipt:
+        key = self.controller.key
+        try:
+            resumed = self.run.status.observed_generation > 0
+            if resumed and (stored := await receipt_store.find(self.kube, self.run.metadata, key.public_key())):
+                return stored
+            result, detail = await first_of(self._until_cancelled(), self._conclude())
+            result.finished_at = clock.now()
+            receipt, packed = await asyncio.to_thread(statement.issue, self.run, self._described(result), detail, key)
+            return await receipt_store.store(self.kube, receipt, packed, key.public_key())
+        except (VerificationError, ApiError) as error:
+            await self._report(self.run.status.phase, "Retrying", str(error))
+            raise
+
+    async def _until_cancelled(self) -> tuple[Result, Detail]:
+        live = self.run
+        while not live.spec.cancel:
+            await self.changed.wait()
+            self.changed.clear()
+            live = await read_again(self.kube, live)
+        return verdict.cancelled(self.plan)
+
+    async def _conclude(self) -> tuple[Result, Detail]:
+        controller, spec = self.controller, self.run.spec
+        try:
+            profile, credential = await self._admit()
+            image = access.sandbox_image(profile, self.run.metadata.namespace, spec.image)
+            ask = partial(self._report, Phase.PENDING, "AwaitingUpload", "waiting for the commits to be uploaded")
+            await controller.sources.await_upload(self.run, ask)
+            async with self._slot():
+                return await self._try_until_sound(profile, image, credential)
+        except NoEvidenceError as error:
+            return verdict.no_evidence(error.reason, str(error), self.plan)
+        except (*TRANSIENT, GoneError):
+            raise
+        except Exception as error:
+            # A fault of ours would come back on every retry, and the run would never end.
+            log.exception("the run failed inside the operator", extra={"resource": {"uid": self.run.metadata.uid}})
+            return verdict.no_evidence("InternalError", f"the operator failed: {error!r}", self.plan)
+
+    async def _admit(self) -> tuple[SandboxProfile, Credential]:
+        profile = await self.controller.profiles.read(self.run.spec.profile)
+        self.controller.profiles.check_namespace(profile)
+        return profile, await self.controller.sources.admit(self.run)
+
+    @asynccontextmanager
+    async def _slot(self) -> AsyncIterator[None]:
+        controller = self.controller
+        controller.waiting += 1
+        try:
+            if controller.slots.locked():
+                await self._report(self.run.status.phase, "Queued", "waiting for other runs to end")
+            await controller.slots.acquire()
+        finally:
+            controller.waiting -= 1
+        controller.running += 1
+        try:
+            yield
+        finally:
+            controller.running -= 1
+            controller.slots.release()
+
+    async def _try_until_sound(
+        self, profile: SandboxProfile, image: str, credential: Credential
+    ) -> tuple[Result, Detail]:
+        while True:
+            try:
+                return await self._attempt(profile, image, credential)
+            except NoEvidenceError as error:
+                if not self.attempts.may_retry(error.reason):
+                    raise
+                self.attempts.void(error.reason)
+                await self._report(Phase.RUNNING, "Retrying", str(error))
+                await announce(self.kube, self.run, "AttemptVoided", str(error), warning=True)
+                await self.attempts.close(dismiss=True)
+                await self._delete_jobs()
+
+    async def _attempt(self, profile: SandboxProfile, image: str, credential: Credential) -> tuple[Result, Detail]:
+        """The pods start while git works and isolation is checked; they get no code until both are done."""
+
+        async def make_plan() -> None:
+            self.plan = await self.controller.sources.plan(self.run, credential)
+
+        async def check_isolation() -> None:
+            self.isolation = None
+            self.isolation = await self.controller.profiles.isolation(profile)
+
+        await together(self.attempts.open(profile, image), make_plan(), check_isolation())
+        assert self.plan
+        if not self.plan.test_files:
+            return verdict.nothing_to_run(self.plan)
+        source = self.plan.source
+        message = f"comparing {source.head.commit[:12]} with {source.base.commit[:12]}"
+        await self._report(Phase.RUNNING, "Testing", message)
+        await announce(self.kube, self.run, "Started", message)
+        memory = mebibytes(profile.spec.resources.memory) * 3 // 4
+        archive = partial(self.controller.sources.archive, self.run)
+        concluded = await Experiment(self.run, self.plan, self.attempts.sandboxes, archive, memory).conduct()
+        await self.attempts.confirm()
+        return concluded
+
+    async def _report(self, phase: Phase, reason: str, message: str) -> None:
+        result = self._described(Result(phase=phase, reason=reason, message=clip(message)))
+        self.run = await write_status(self.kube, self.run, lambda run: run_status(run, result, clock.now()))
+
+    def _described(self, result: Result) -> Result:
+        """Adds what is known of the run, whatever became of it."""
+        result.started_at, result.isolation, result.attempts = self.started_at, self.isolation, self.attempts.listed()
+        result.source = self.plan.source if self.plan else self.run.status.source
+        result.judge = result.judge or (self.plan.judge if self.plan else self.run.status.judge)
+        return result
+
+    async def _delete_jobs(self) -> None:
+        if self.attempts.records:
+            await together(*map(self.attempts.delete_jobs, self.controller.settings.sandbox_namespaces))

@@ -1,0 +1,140 @@
+"""The experiment itself, the same on a cluster and on a laptop.
+
+Its steps follow from the plan and from earlier results alone, and a sandbox runs each named step once. So after
+a restart the experiment starts again from the top, and catches up without running anything twice.
+"""
+
+import asyncio
+import hashlib
+import tempfile
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from proofplane.adapters.shim import Sandbox
+from proofplane.adapters.tasks import together
+from proofplane.api import limits
+from proofplane.api.errors import NoEvidenceError
+from proofplane.api.plan import Plan
+from proofplane.api.proofrun import ProofRun
+from proofplane.api.result import Detail, Result, Side
+from proofplane.rules import layout, verdict, witness
+from proofplane.rules.reading import SideRun, read_step
+from proofplane.rules.witness import Evidence, Round
+from proofplane.workloads.runners import RUNNERS
+from proofplane.workloads.step import Limits, Step, fill
+
+_GRACE_SECONDS = 30  # For a sandbox to report that it met the deadline.
+
+
+@dataclass(frozen=True)
+class _Task:
+    """What one side is to run, perhaps in several steps."""
+
+    name: str
+    files: Sequence[str]
+    seed: int
+    only: Sequence[str] | None = None
+    skip: Sequence[str] = ()
+    old: bool = False
+
+
+@dataclass
+class Experiment:
+    run: ProofRun
+    plan: Plan
+    sandboxes: Mapping[Side, Sandbox]
+    archive: Callable[[str, Path], Awaitable[None]]
+    memory_mib: int
+    progress: Callable[[str], None] = lambda _: None
+    _deadline: float = field(init=False)
+
+    async def conduct(self) -> tuple[Result, Detail]:
+        spec, source = self.run.spec, self.plan.source
+        await together(self._send(Side.HEAD, "tree", source.head.tree), self._send(Side.BASE, "tree", source.base.tree))
+        self._deadline = time.monotonic() + spec.timeout_seconds
+        try:
+            async with asyncio.timeout(spec.timeout_seconds + _GRACE_SECONDS) as limit:
+                rounds = await self._rounds()
+                # Last, because only HEAD gets this step, and no side may learn which it is before its evidence is in.
+                old = await self._old_tests(rounds[0])
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            raise NoEvidenceError("TimedOut", f"the sandboxes gave no result in {spec.timeout_seconds} s") from None
+        return verdict.decide(self.plan, Evidence(rounds, spec.runs, old), [self._seed(n) for n in range(spec.runs)])
+
+    async def _rounds(self) -> list[Round]:
+        self.progress("Running the tests on HEAD and BASE")
+        rounds = [await self._round(_Task("run0", self.plan.test_files, self._seed(0)))]
+        while len(rounds) < self.run.spec.runs and self._seconds_left():
+            cases = witness.to_confirm(self.plan, rounds)
+            if not cases:
+                break
+            self.progress(f"Confirming, run {len(rounds) + 1} of {self.run.spec.runs}")
+            files = {case.file for case in cases}
+            task = _Task(
+                name=f"run{len(rounds)}",
+                files=sorted(files) if files <= set(self.plan.test_files) else self.plan.test_files,
+                seed=self._seed(len(rounds)),
+                only=sorted({case.function for case in cases}),
+                skip=witness.stopped(run for one in rounds for run in one),
+            )
+            rounds.append(await self._round(task))
+        return rounds
+
+    async def _round(self, task: _Task) -> Round:
+        return Round(*await together(self._side(Side.HEAD, task), self._side(Side.BASE, task)))
+
+    async def _old_tests(self, first: Round) -> SideRun | None:
+        per_test = any(case.file for case in first.head.cases.values())
+        if not (self.run.spec.old_tests and self.plan.old_test_files and per_test and self._seconds_left()):
+            return None
+        self.progress("Running BASE's tests on HEAD's code")
+        await self._send(Side.HEAD, "old-overlay", self.plan.old_overlay_tree)
+        task = _Task("old", self.plan.old_test_files, self._seed(0), skip=witness.stopped([first.head]), old=True)
+        return await self._side(Side.HEAD, task)
+
+    async def _side(self, side: Side, task: _Task) -> SideRun:
+        run, runner = SideRun(), RUNNERS[self.plan.judge.runner]
+        folders, overlay = set(self.plan.test_folders), {*self.plan.overlay, *self.plan.test_files}
+
+        def is_test_code(path: str) -> bool:
+            return path in overlay or layout.is_test_side(path, folders)
+
+        for restart in range(limits.RESTARTS + 1):
+            files = [file for file in task.files if file not in run.broken_files]
+            output = await self.sandboxes[side].run(f"{task.name}-{restart}", self._step(task, files, run))
+            if not read_step(run, output, runner, is_test_code) or run.broken_files.keys() >= set(files):
+                break
+        return run
+
+    def _step(self, task: _Task, files: Sequence[str], so_far: SideRun) -> Step:
+        spec, runner = self.run.spec, RUNNERS[self.plan.judge.runner]
+        return Step(
+            command=fill(runner.rewrite(self.plan.judge.command), files),
+            limits=Limits(self._seconds_left(), spec.test_timeout_seconds, self.memory_mib),
+            setup=spec.setup_command,
+            variables={
+                "PROOFPLANE_SEED": str(task.seed),
+                "PROOFPLANE_IMPORT_ROOTS": ":".join(self.plan.import_roots),
+                "PROOFPLANE_PACKAGES": " ".join(self.plan.packages),
+            },
+            verifiers=runner.verifiers,
+            request={"only": task.only, "skip": [*task.skip, *so_far.endings]},
+            remove=self.plan.overlay if task.old else (),
+            patch="old-overlay" if task.old else None,
+        )
+
+    async def _send(self, side: Side, name: str, tree: str) -> None:
+        with tempfile.NamedTemporaryFile(suffix=".tar") as spool:
+            await self.archive(tree, Path(spool.name))
+            await self.sandboxes[side].store(name, Path(spool.name))
+
+    def _seed(self, number: int) -> int:
+        """Unknown until the run exists, and the same after a restart."""
+        return int.from_bytes(hashlib.sha256(f"{self.run.metadata.uid}/{number}".encode()).digest()[:4]) >> 1
+
+    def _seconds_left(self) -> int:
+        return max(0, round(self._deadline - time.monotonic()))

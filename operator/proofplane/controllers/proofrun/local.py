@@ -1,0 +1,71 @@
+"""A ProofRun with no cluster: local processes, the local key, and a receipt that says nothing was isolated."""
+
+import asyncio
+import tempfile
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from proofplane.adapters import clock, local_store
+from proofplane.adapters.git import mirror, objects
+from proofplane.adapters.git.checkout import Checkout
+from proofplane.adapters.git.command import Git
+from proofplane.adapters.git.planner import make_plan
+from proofplane.adapters.local_sandbox import default_memory_mib, local_sandbox
+from proofplane.api.errors import InputError, NoEvidenceError
+from proofplane.api.plan import Plan
+from proofplane.api.proofrun import ProofRun, ProofRunSpec
+from proofplane.api.result import Detail, Isolation, Result, Side
+from proofplane.controllers.proofrun.experiment import Experiment
+from proofplane.receipts import statement
+from proofplane.rules import verdict
+from proofplane.rules.status import final_status
+
+
+@dataclass(frozen=True)
+class LocalExecutor:
+    checkout: Checkout | None  # Without one, the spec's repository is fetched.
+    progress: Callable[[str], None]
+    memory_mib: int | None = None
+
+    async def prove(self, run: ProofRun) -> tuple[ProofRun, Detail]:
+        """Faults in the input or the repository raise; once there is a plan, every ending has a receipt."""
+        run = run.model_copy(update={"metadata": run.metadata.model_copy(update={"uid": str(uuid.uuid4())})})
+        key, started = local_store.signing_key(), clock.now()
+        with tempfile.TemporaryDirectory(prefix="proofplane-") as folder:
+            self.progress("Finding the changed tests")
+            git, commits = self._open(run.spec, Path(folder))
+            plan = make_plan(git, run.spec, *commits, "Local")
+            result, detail = await self._conclude(run, plan, git)
+        result.isolation = Isolation(executor="Local", network="None")
+        result.started_at, result.finished_at = started, clock.now()
+        receipt, packed = statement.issue(run, result, detail, key)
+        run.status = final_status(run, receipt, str(local_store.store(receipt, packed)), result.finished_at)
+        return run, detail
+
+    def _open(self, spec: ProofRunSpec, folder: Path) -> tuple[Git, tuple[str, str]]:
+        if self.checkout:
+            commits = self.checkout.resolve(spec.base, spec.head, exact=spec.base_mode == "Exact")
+            return self.checkout.scratch(folder), commits
+        if spec.repository is None:
+            raise InputError("a local run needs spec.repository, or --repo")
+        git = Git.bare(folder)
+        # Fetched with the user's own git settings, credential helpers included.
+        return git, mirror.resolve(Git(folder, {"GIT_DIR": str(folder)}), spec)
+
+    async def _conclude(self, run: ProofRun, plan: Plan, git: Git) -> tuple[Result, Detail]:
+        if run.spec.cancel:
+            return verdict.cancelled(plan)
+        if not plan.test_files:
+            return verdict.nothing_to_run(plan)
+
+        async def archive(tree: str, destination: Path) -> None:
+            await asyncio.to_thread(objects.write_archive, git, tree, destination)
+
+        try:
+            async with local_sandbox({}) as head, local_sandbox({}) as base:
+                sandboxes, memory = {Side.HEAD: head, Side.BASE: base}, self.memory_mib or default_memory_mib()
+                return await Experiment(run, plan, sandboxes, archive, memory, self.progress).conduct()
+        except NoEvidenceError as error:
+            return verdict.no_evidence(error.reason, str(error), plan)

@@ -1,0 +1,82 @@
+"""How a run on the cluster gets its commits: from a repository that its namespace may read, or from an upload."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterable, Awaitable, Callable
+from pathlib import Path
+
+from proofplane.adapters.git.mirror import Credential
+from proofplane.adapters.git.service import GitService, PlanRequest
+from proofplane.adapters.kube.client import Kube
+from proofplane.adapters.kube.credentials import granted_credential
+from proofplane.api.errors import NoEvidenceError
+from proofplane.api.plan import Plan
+from proofplane.api.proofrun import ProofRun
+from proofplane.api.settings import Settings
+from proofplane.rules import access
+
+_UPLOAD_SECONDS = 900
+
+
+class Sources:
+    def __init__(self, kube: Kube, git: GitService, settings: Settings) -> None:
+        self._kube, self._git, self._settings = kube, git, settings
+        self._awaited: dict[str, tuple[ProofRun, asyncio.Event]] = {}
+
+    async def admit(self, run: ProofRun) -> Credential:
+        """Refuses a repository or credential that is not granted, before anything is started for the run."""
+        url, name = run.spec.repository, run.spec.credential
+        if url:
+            access.check_repository(url, self._settings.allowed_protocols, self._settings.allowed_hosts)
+        if url and name:
+            home, namespace = self._settings.namespace, run.metadata.namespace
+            return await granted_credential(self._kube, home, name, namespace=namespace, url=url)
+        return Credential()
+
+    async def plan(self, run: ProofRun, credential: Credential) -> Plan:
+        """Refs are resolved once: from then on the commits in the status are used."""
+        spec, pinned = run.spec, run.status.source
+        if pinned:
+            spec = spec.model_copy(
+                update={"head": pinned.head.commit, "base": pinned.base.commit, "base_mode": "Exact"}
+            )
+        protocols = self._settings.allowed_protocols
+        return await self._git.plan(
+            PlanRequest(repository=_key(run), spec=spec, protocols=protocols, credential=credential)
+        )
+
+    async def archive(self, run: ProofRun, tree: str, destination: Path) -> None:
+        await self._git.archive(_key(run), tree, destination)
+
+    async def await_upload(self, run: ProofRun, ask: Callable[[], Awaitable[None]]) -> None:
+        if run.spec.upload is None or await self._git.has_upload(_key(run)):
+            return
+        arrived = asyncio.Event()
+        self._awaited[run.metadata.uid] = (run, arrived)
+        try:
+            await ask()
+            await asyncio.wait_for(arrived.wait(), _UPLOAD_SECONDS)
+        except TimeoutError:
+            raise NoEvidenceError("UploadMissing", f"the commits were not uploaded in {_UPLOAD_SECONDS} s") from None
+        finally:
+            del self._awaited[run.metadata.uid]
+
+    async def receive(self, uid: str, pack: AsyncIterable[bytes]) -> None:
+        """Needs no identity: only the very bytes that a waiting run names by digest are accepted."""
+        if uid not in self._awaited:
+            raise NoEvidenceError("UploadUnexpected", "no ProofRun with that UID is waiting for an upload")
+        run, arrived = self._awaited[uid]
+        assert run.spec.upload
+        await self._git.receive(_key(run), run.spec.upload, pack)
+        arrived.set()
+
+    async def release(self, run: ProofRun) -> None:
+        if run.spec.upload:
+            await self._git.discard(_key(run))
+
+
+def _key(run: ProofRun) -> str:
+    """Mirrors are not shared between namespaces or credentials: a cached commit must not be a way round a grant."""
+    spec = run.spec
+    parts = (run.metadata.uid,) if spec.upload else (run.metadata.namespace, spec.credential, spec.repository)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -1,0 +1,48 @@
+"""What an administrator has granted to a namespace: profiles, images, git hosts and credentials."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from urllib.parse import unquote, urlsplit
+
+from proofplane.api.errors import NoEvidenceError
+from proofplane.api.profile import SandboxProfile
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def sandbox_image(profile: SandboxProfile, namespace: str, image: str | None) -> str:
+    """The image to run, if the namespace may run it under this profile."""
+    name, spec = profile.metadata.name, profile.spec
+    if not _matches(namespace, spec.allowed_namespaces):
+        raise NoEvidenceError(
+            "ProfileNotGranted",
+            f"SandboxProfile {name} is not granted to namespace {namespace}: an admin adds it to allowedNamespaces",
+        )
+    image = image or spec.default_image
+    if image is None:
+        raise NoEvidenceError("NoImage", f"SandboxProfile {name} has no defaultImage: set spec.image")
+    if image != spec.default_image and not _matches(image, spec.allowed_images):
+        raise NoEvidenceError("ImageNotAllowed", f"SandboxProfile {name} does not list {image} in allowedImages")
+    return image
+
+
+def check_repository(url: str, protocols: Sequence[str], hosts: Sequence[str]) -> None:
+    """A host pattern without a port allows only the protocol's own port."""
+    parts = urlsplit(url if "://" in url else "ssh://" + url.replace(":", "/", 1))
+    host = parts.netloc.rpartition("@")[2].lower()
+    if parts.scheme not in protocols:
+        raise NoEvidenceError(
+            "RepositoryNotAllowed", f"protocol {parts.scheme} is not among git.allowedProtocols: {', '.join(protocols)}"
+        )
+    if not re.fullmatch(r"[a-z0-9][-a-z0-9.]*(:[0-9]+)?", host) or not _matches(host, hosts):
+        raise NoEvidenceError("RepositoryNotAllowed", f"host {host} is not among git.allowedHosts: {', '.join(hosts)}")
+
+
+def credential_applies(url: str, namespace: str, *, prefix: str, namespaces: Iterable[str]) -> bool:
+    """The prefix must end at a path boundary, and the URL must not climb out of it."""
+    folder = prefix if prefix.endswith(("/", ":")) else prefix + "/"
+    climbs = ".." in re.split(r"[/\\:;]", unquote(url))
+    return bool(prefix) and (url == prefix or url.startswith(folder)) and not climbs and _matches(namespace, namespaces)

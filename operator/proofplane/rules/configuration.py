@@ -1,0 +1,47 @@
+"""Reading a runner's own section out of a file that it shares with the product."""
+
+import configparser
+import json
+import tomllib
+from collections.abc import Callable
+from typing import Any
+
+Reader = Callable[[str], str | None]
+
+
+def section(path: str, text: str | None, name: str) -> Any:
+    """The named section's value, or None. With no name, or where the file does not parse, the whole text."""
+    if text is None or not name:
+        return text
+    try:
+        if path.endswith((".ini", ".cfg")):
+            parser = configparser.ConfigParser(interpolation=None, strict=False)
+            parser.read_string(text)
+            return dict(parser[name]) if name in parser else None
+        value = json.loads(text) if path.endswith(".json") else tomllib.loads(text)
+    except (ValueError, RecursionError, configparser.Error):
+        return text
+    for key in name.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+_PYTEST_OPTIONS = {
+    "pytest.toml": ("pytest",),
+    "pytest.ini": ("pytest",),
+    "pyproject.toml": ("tool.pytest.ini_options", "tool.pytest"),
+    "tox.ini": ("pytest",),
+    "setup.cfg": ("tool:pytest",),
+}
+
+
+def python_test_patterns(read: Reader) -> list[str]:
+    """pytest's python_files, without globs so wide that they would take product code for tests."""
+    for path, names in _PYTEST_OPTIONS.items():
+        for name in names:
+            options = section(path, read(path), name)
+            if isinstance(options, dict) and "python_files" in options:
+                value = options["python_files"]
+                patterns = map(str, value if isinstance(value, list) else str(value).split())
+                return [pattern for pattern in patterns if pattern.removesuffix(".py").strip("*_")]
+    return []

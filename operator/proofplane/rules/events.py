@@ -1,0 +1,137 @@
+"""What a sandbox reports about one step. Code under test can write any of it, so all of it is checked as input."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from proofplane.api.base import explain
+from proofplane.api.errors import NoEvidenceError
+
+ADAPTER_PREFIXES = ("COUNTERPROOF_RESULT=", "EVOPR_RESULT=")
+
+
+@dataclass(frozen=True)
+class StepOutput:
+    stage: str  # How far the step got: unpack, setup or test.
+    exit_code: int
+    stopped_for: str  # none, deadline, stalled, memory, output or closed.
+    stdout: str
+    stderr: str
+    events: bytes
+
+    @property
+    def tail(self) -> str:
+        return "\n".join(filter(None, (self.stdout.rstrip(), self.stderr.rstrip())))
+
+    @property
+    def last_line(self) -> str:
+        return self.tail.rpartition("\n")[2].strip()
+
+
+def parse_output(frame: bytes) -> StepOutput:
+    header, _, body = frame.partition(b"\n")
+    try:
+        stage, code, cause, *sizes = header.decode().split()
+        first, second = map(int, sizes)
+        stdout, stderr = (part.decode(errors="replace") for part in (body[:first], body[first : first + second]))
+        return StepOutput(stage, int(code), cause, stdout, stderr, body[first + second :])
+    except ValueError:
+        raise NoEvidenceError("BadResult", f"the sandbox's result is malformed: {header[:200]!r}") from None
+
+
+class _Fact(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Frame(_Fact):
+    file: str  # Relative inside the tree, absolute outside it.
+    function: str = ""
+    forwards: bool = False
+
+
+class Error(_Fact):
+    language: Literal["python"] = "python"
+    types: list[str] = []  # Most specific first.
+    message: str = ""
+    frames: list[Frame] = []  # Outermost first.
+    cause: "Error | None" = None
+
+
+class Case(_Fact):
+    id: str
+    file: str
+    function: str  # Shared by the parametrised cases of one test.
+    source: str = ""  # The file that defines it, where that is known.
+    first: int = 0
+    last: int = 0
+    deselected: bool = False
+
+
+class Cases(_Fact):
+    event: Literal["cases"]
+    cases: list[Case]
+
+
+class Collect(_Fact):
+    event: Literal["collect"]
+    file: str
+
+
+class Uncollectable(_Fact):
+    event: Literal["uncollectable"]
+    file: str
+    skipped: bool = False
+    error: Error
+
+
+class Start(_Fact):
+    event: Literal["start"]
+    id: str
+
+
+class End(_Fact):
+    event: Literal["end"]
+    id: str
+    outcome: Literal["passed", "failed", "error", "skipped", "xfailed"]
+    error: Error | None = None
+
+
+class Import(_Fact):
+    event: Literal["import"]
+    package: str
+    path: str
+    child: bool = False
+
+
+class Finish(_Fact):
+    event: Literal["finish"]
+
+
+Event = Cases | Collect | Uncollectable | Start | End | Import | Finish
+_EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")], config={"defer_build": True})
+
+
+def parse_events(stream: bytes) -> list[Event]:
+    """A last line with no newline is what a killed runner leaves, and is dropped."""
+    try:
+        return [_EVENT.validate_json(line) for line in stream.split(b"\n")[:-1]]
+    except ValidationError as error:
+        raise NoEvidenceError("BadResult", f"the runner's report is malformed: {explain(error)[:300]}") from None
+
+
+class AdapterResult(_Fact):
+    verdict: Literal["pass", "fail"]
+    score: float = Field(0, ge=0, le=1)
+    metrics: dict[str, Any] = {}
+    observations: list[str] = []
+    artifacts: list[str] = []
+
+
+def parse_adapter_line(stdout: str) -> AdapterResult | None:
+    """The last json-v1 result that the command printed."""
+    line = next((line for line in map(str.strip, stdout.split("\n")[::-1]) if line.startswith(ADAPTER_PREFIXES)), None)
+    try:
+        return AdapterResult.model_validate_json(line.partition("=")[2]) if line else None
+    except ValidationError as error:
+        raise NoEvidenceError("BadResult", f"the adapter's result is not json-v1: {explain(error)[:300]}") from None

@@ -1,0 +1,66 @@
+"""What a sandbox's pod says has gone wrong. Pull errors and refusals set no Job condition, so the pod is read."""
+
+from proofplane.api.base import Json
+from proofplane.rules.reading import Fault
+
+# Faults of the attempt, not of the run: a new Job may well succeed.
+VOIDING = {"Interrupted", "SecondPod"}
+DISRUPTIONS = {"PodDeleted", "Evicted"}
+
+_HOPELESS = {"InvalidImageName": "ImageUnavailable", "ErrImageNeverPull": "ImageUnavailable"} | dict.fromkeys(
+    ("CreateContainerConfigError", "RunContainerError"), "StartFailed"
+)
+
+
+def container(pod: Json) -> Json:
+    statuses: list[Json] = pod.get("status", {}).get("containerStatuses") or [{}]
+    return statuses[0]
+
+
+def fault(pod: Json, *, deleted: bool = False) -> Fault | None:
+    name, status = pod["metadata"]["name"], pod.get("status", {})
+    disruption = _condition(pod, "DisruptionTarget", "True")
+    if disruption or status.get("reason") == "Evicted":
+        return Fault("Evicted", f"pod {name} was evicted: {status.get('message') or disruption.get('message')}")
+    if deleted or "deletionTimestamp" in pod["metadata"]:
+        return Fault("PodDeleted", f"pod {name} was deleted before it gave a result")
+    state = container(pod).get("state", {})
+    if state.get("waiting", {}).get("reason") in _HOPELESS:
+        return Fault(_HOPELESS[state["waiting"]["reason"]], state["waiting"].get("message", ""))
+    if "terminated" in state:
+        return _ended(pod, state["terminated"])
+    if status.get("phase") == "Failed":
+        return Fault("PodFailed", f"pod {name} failed: {status.get('reason')}: {status.get('message')}")
+    return None
+
+
+def _ended(pod: Json, ended: Json) -> Fault:
+    spec, message = pod["spec"]["containers"][0], ended.get("message", "")
+    if ended.get("reason") == "StartError" and '"sh"' in message:
+        return Fault("NoShell", f"image {spec['image']} has no sh on its PATH; sandboxes need a POSIX shell")
+    if ended.get("reason") == "OOMKilled" or ended["exitCode"] == 137:
+        return Fault(
+            "OutOfMemory", f"the sandbox was killed at its memory limit, {spec['resources']['limits']['memory']}"
+        )
+    if ended["exitCode"] == 70:
+        return Fault("ImageUnfit", f"image {spec['image']} needs mktemp, mkdir and a /tmp that any user can write")
+    return Fault("SandboxExited", f"the sandbox ended with exit code {ended['exitCode']} before its result {message}")
+
+
+def pull_failure(pod: Json) -> Fault | None:
+    waiting = container(pod).get("state", {}).get("waiting", {})
+    if waiting.get("reason") in ("ErrImagePull", "ImagePullBackOff"):
+        image = pod["spec"]["containers"][0]["image"]
+        return Fault("ImageUnavailable", f"image {image} could not be pulled: {waiting.get('message', '')}")
+    return None
+
+
+def waiting_for(pod: Json) -> str:
+    unscheduled = _condition(pod, "PodScheduled", "False")
+    waiting = container(pod).get("state", {}).get("waiting", {})
+    return str(unscheduled.get("message") or waiting.get("message") or waiting.get("reason") or "it never answered")
+
+
+def _condition(pod: Json, kind: str, status: str) -> Json:
+    conditions = pod.get("status", {}).get("conditions", [])
+    return next((each for each in conditions if (each["type"], each["status"]) == (kind, status)), {})

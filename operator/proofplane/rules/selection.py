@@ -1,0 +1,139 @@
+"""From a diff to an experiment: the runner, the tests to run, and what to overlay on BASE."""
+
+import shlex
+from collections.abc import Sequence, Set
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from posixpath import basename, dirname, normpath, splitext
+
+from proofplane.api import limits
+from proofplane.api.errors import NoEvidenceError
+from proofplane.api.proofrun import ProofRunSpec
+from proofplane.rules import layout
+from proofplane.rules.configuration import Reader, python_test_patterns, section
+from proofplane.workloads import runners
+from proofplane.workloads.runners import Runner
+
+
+@dataclass(frozen=True)
+class Tree:
+    paths: Set[str]
+    read: Reader  # None for a file that is absent, or too large to inspect.
+
+
+@dataclass(frozen=True)
+class Change:
+    base: Tree
+    head: Tree
+    paths: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Selection:
+    runner: Runner
+    command: str
+    test_files: list[str]
+    old_test_files: list[str]
+    overlay: list[str]
+    test_folders: list[str]
+    import_roots: list[str]
+    packages: list[str]
+
+
+def select(spec: ProofRunSpec, change: Change) -> Selection:
+    paths = {*change.base.paths, *change.head.paths}
+    patterns = python_test_patterns(change.head.read)
+    all_tests = {path for path in paths if layout.is_test_file(path, patterns)}
+    folders = layout.test_folders(paths, all_tests)
+    test_side = [path for path in change.paths if layout.is_test_side(path, folders, patterns)]
+    explicit = _existing(spec.tests, change.head.paths, "tests")
+    wanted = explicit or _affected(test_side, all_tests, change.head)
+    runner, command = _runner(spec, wanted, change.head)
+    test_files = explicit or [path for path in wanted if path.endswith(runner.suffixes)]
+    if sum(len(path) + 3 for path in test_files) > limits.TEST_ARGUMENT_BYTES:
+        raise NoEvidenceError("TooManyTests", f"{len(test_files)} test files do not fit a command: name some in tests")
+
+    named = {*explicit, *_existing(spec.support_files, paths, "supportFiles"), *_named_in(command, paths)}
+    overlay = {*test_side, *(path for path in change.paths if layout.is_under(path, named))}
+    overlay |= {path for path in change.paths if _configures(runner, path, change)}
+    product = {path for path in paths if path.endswith(".py") and not layout.is_test_side(path, folders, patterns)}
+    roots, packages = layout.python_packages(product, change.paths)
+    gone = [path for path in test_side if path in all_tests and path not in change.head.paths]
+    return Selection(
+        runner=runner,
+        command=command,
+        test_files=test_files,
+        old_test_files=[p for p in (*test_files, *gone) if p in change.base.paths and p.endswith(runner.suffixes)],
+        overlay=sorted(overlay),
+        test_folders=sorted(folders),
+        import_roots=roots,
+        packages=packages,
+    )
+
+
+def _affected(changed: Sequence[str], all_tests: Set[str], head: Tree) -> list[str]:
+    """Changed test files, and the tests that may read a changed data file."""
+    present = sorted(path for path in all_tests if path in head.paths)
+    by_folder: dict[str, list[str]] = {}
+    for test in present:
+        for folder in layout.ancestors(test):
+            by_folder.setdefault(folder, []).append(test)
+    clues: dict[str, set[frozenset[str]]] = {}
+    for path in changed:
+        if path not in all_tests and layout.is_data(path):
+            home = next((folder for folder in layout.ancestors(path) if folder in by_folder), "")
+            words = {*dirname(path).removeprefix(home).split("/"), splitext(basename(path))[0]} - {""}
+            clues.setdefault(home, set()).add(frozenset(words))
+    chosen = set(present).intersection(changed)
+    for home, groups in clues.items():
+        texts = {test: test + (head.read(test) or "") for test in by_folder.get(home, [])}
+        mentions = {w: {test for test, text in texts.items() if w in text} for w in frozenset().union(*groups)}
+        for group in groups:
+            chosen |= set().union(*(mentions[word] for word in group)) or texts.keys()
+    return sorted(chosen)
+
+
+def _runner(spec: ProofRunSpec, test_files: Sequence[str], head: Tree) -> tuple[Runner, str]:
+    if spec.runner != "auto":
+        runner = runners.RUNNERS[spec.runner]
+    elif spec.test_command:
+        runner = runners.invoked_by(spec.test_command)
+    else:
+        runner = _detect(test_files, head)
+    command = spec.test_command or runner.default_command
+    if not command:
+        raise NoEvidenceError(
+            "NoTestCommand", f"the {runner.name} runner has no command of its own: give a test command"
+        )
+    return runner, command
+
+
+def _detect(test_files: Sequence[str], head: Tree) -> Runner:
+    if not test_files or any(path.endswith(".py") for path in test_files):
+        return runners.PYTEST
+    raise NoEvidenceError("NoTestCommand", f"no known runner takes {test_files[0]}: give a test command")
+
+
+def _existing(names: Sequence[str], paths: Set[str], field: str) -> list[str]:
+    known = {*paths, *(folder for path in paths for folder in layout.ancestors(path))} if names else set()
+    for name in names:
+        if normpath(name) not in known:
+            raise NoEvidenceError("UnknownPath", f"{field} names {name!r}, which is not committed in the repository")
+    return sorted({normpath(name) for name in names})
+
+
+def _named_in(command: str, paths: Set[str]) -> list[str]:
+    """An adapter or script that the command names is part of the judge, so both sides get the same one."""
+    with suppress(ValueError):
+        words = [normpath(word.rpartition("=")[2]) for word in shlex.split(command)]
+        return [path for word in words for path in (word, word.replace(".", "/") + ".py") if path in paths]
+    return []
+
+
+def _configures(runner: Runner, path: str, change: Change) -> bool:
+    return any(
+        fnmatchcase(basename(path), pattern)
+        and section(path, change.base.read(path), name) != section(path, change.head.read(path), name)
+        for pattern, name in runner.configuration.items()
+    )

@@ -1,0 +1,131 @@
+"""The verdict of a whole ProofRun, and the phase that follows from it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from proofplane.api import limits
+from proofplane.api.base import Phase, clip
+from proofplane.api.plan import Plan
+from proofplane.api.result import CaseResult, Counts, Detail, Outcome, Result, Side, Verdict
+from proofplane.rules import witness
+from proofplane.rules.witness import Evidence
+
+
+class Finding(NamedTuple):
+    verdict: Verdict
+    reason: str
+    message: str
+
+
+def no_evidence(reason: str, message: str, plan: Plan | None = None) -> tuple[Result, Detail]:
+    return _conclude(Finding(Verdict.INCONCLUSIVE, reason, message), plan)
+
+
+def cancelled(plan: Plan | None) -> tuple[Result, Detail]:
+    result, detail = no_evidence(Phase.CANCELLED, "the run was cancelled", plan)
+    result.phase = Phase.CANCELLED
+    return result, detail
+
+
+def nothing_to_run(plan: Plan) -> tuple[Result, Detail]:
+    if plan.source.head.commit == plan.source.base.commit:
+        return _conclude(Finding(Verdict.NO_CHANGED_TESTS, "NoChange", "HEAD and BASE are the same commit"), plan)
+    return _conclude(Finding(Verdict.NO_CHANGED_TESTS, "NoChangedTests", "the change adds or edits no test"), plan)
+
+
+def decide(plan: Plan, evidence: Evidence, seeds: Sequence[int]) -> tuple[Result, Detail]:
+    first = evidence.rounds[0]
+    tests, unrelated = witness.judge_cases(plan, evidence)
+    finding = _foreign_source(evidence)
+    if finding:
+        tests = [test.model_copy(update={"verdict": finding.verdict, "reason": finding.reason}) for test in tests]
+    result, detail = _conclude(finding or _from_tests(plan, evidence, tests), plan)
+    rewritten = witness.rewritten(evidence)
+    tally = Counter(test.verdict for test in tests)
+    proving = [test.id for test in tests if test.verdict in (Verdict.WITNESSED, Verdict.SUITE_DELTA)]
+    result.judge = plan.judge.model_copy(update={"seeds": list(seeds[: len(evidence.rounds)])})
+    result.witnesses = [clip(name, 512) for name in proving[: limits.LISTED_IN_STATUS]]
+    result.counts = Counts(
+        changed=len(tests),
+        witnessed=len(proving),
+        not_witnessed=tally[Verdict.NOT_WITNESSED],
+        head_fails=tally[Verdict.HEAD_FAILS],
+        inconclusive=tally[Verdict.INCONCLUSIVE],
+        unrelated=unrelated,
+        rewritten=None if rewritten is None else len(rewritten),
+    )
+    detail.tests, detail.rewritten = tests, rewritten or []
+    detail.imported = {Side.HEAD: first.head.imports, Side.BASE: first.base.imports}
+    detail.output = {Side.HEAD: first.head.output, Side.BASE: first.base.output}
+    return result, detail
+
+
+def _conclude(finding: Finding, plan: Plan | None) -> tuple[Result, Detail]:
+    failed = finding.verdict in (Verdict.INCONCLUSIVE, Verdict.HEAD_FAILS)
+    result = Result(
+        phase=Phase.FAILED if failed else Phase.SUCCEEDED,
+        verdict=finding.verdict,
+        reason=finding.reason,
+        message=clip(finding.message),
+    )
+    if plan is None:
+        return result, Detail()
+    result.source, result.judge = plan.source, plan.judge
+    return result, Detail(test_files=plan.test_files, overlay=plan.overlay)
+
+
+def _foreign_source(evidence: Evidence) -> Finding | None:
+    for one in evidence.rounds:
+        for side, run in zip(Side, one, strict=True):
+            if run.foreign:
+                return Finding(Verdict.INCONCLUSIVE, "ForeignSource", f"on {side.upper()}, {run.foreign}")
+    return None
+
+
+def _from_tests(plan: Plan, evidence: Evidence, tests: Sequence[CaseResult]) -> Finding:
+    """The first that applies: HeadFails; Witnessed or SuiteDelta; Inconclusive; NotWitnessed."""
+    first, total = evidence.rounds[0], _cases(len(tests))
+
+    def having(verdict: Verdict) -> list[CaseResult]:
+        return [test for test in tests if test.verdict == verdict]
+
+    if failing := having(Verdict.HEAD_FAILS):
+        example = f"{failing[0].id}: {failing[0].head_message}"
+        return Finding(Verdict.HEAD_FAILS, failing[0].reason, f"{len(failing)} of {total} failed on HEAD; {example}")
+    if proving := having(Verdict.WITNESSED):
+        verb = "discriminates" if len(proving) == 1 else "discriminate"
+        return Finding(Verdict.WITNESSED, proving[0].reason, f"{len(proving)} of {total} {verb}")
+    if proving := having(Verdict.SUITE_DELTA):
+        message = f"the suite differs in {len(proving)} of {total}, but the command has no {{tests}} to isolate them"
+        return Finding(Verdict.SUITE_DELTA, proving[0].reason, message)
+    for side, run in zip(Side, first, strict=True):
+        if run.fault:
+            return Finding(Verdict.INCONCLUSIVE, run.fault.reason, f"on {side.upper()}, {run.fault.message}")
+    # A test that neither side ran leaves no doubt about the ones that did run.
+    doubtful = [test for test in having(Verdict.INCONCLUSIVE) if not {test.head, test.base} <= witness.NOT_RUN]
+    if doubtful:
+        return _doubt(doubtful, total)
+    if tests and not plan.product_changed:
+        return Finding(Verdict.NOT_WITNESSED, "NoSourceChange", "only tests changed, so both sides are the same code")
+    if passing := having(Verdict.NOT_WITNESSED):
+        return Finding(Verdict.NOT_WITNESSED, "PassesOnBoth", f"{len(passing)} of {total} passed on BASE too")
+    if tests:
+        return _doubt(tests, total)
+    if plan.changes and not first.head.cases:
+        return Finding(Verdict.INCONCLUSIVE, "NoTestsCollected", "the runner found no test in the changed test files")
+    return Finding(Verdict.NO_CHANGED_TESTS, "NoChangedTests", "the changed files add or affect no test")
+
+
+def _doubt(tests: Sequence[CaseResult], total: str) -> Finding:
+    reason = Counter(test.reason for test in tests).most_common(1)[0][0]
+    test = next(test for test in tests if test.reason == reason)
+    side, said = ("BASE", test.base_message) if test.head == Outcome.PASSED else ("HEAD", test.head_message)
+    if reason in (Outcome.FLAKY, "Unconfirmed"):
+        said = f"{said} (not repeated in every run)"
+    message = f"no usable result for {len(tests)} of {total}; {test.id} on {side}: {said or reason}"
+    return Finding(Verdict.INCONCLUSIVE, reason, message)
+
+
+def _cases(count: int) -> str:
+    return f"{count} changed case{'' if count == 1 else 's'}"

@@ -1,0 +1,127 @@
+"""The Job that holds one sandbox, and the NetworkPolicy that opens a profile's routes."""
+
+import hashlib
+from collections.abc import Mapping
+
+from proofplane.api.base import API_VERSION, GROUP, Json
+from proofplane.api.profile import SandboxProfile
+
+CONTAINER = "sandbox"
+OWNER_LABEL = f"{GROUP}/owner"
+PROFILE_LABEL = f"{GROUP}/profile"
+PROBE_LABEL = f"{GROUP}/probe"
+PROFILE_VERSION = f"{GROUP}/profile-version"
+
+
+def job_name(*parts: object) -> str:
+    """Stable, so that a restarted operator finds the Job; opaque, because code under test can read its hostname."""
+    return "sandbox-" + hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+def profile_version(profile: SandboxProfile) -> str:
+    return f"{profile.metadata.uid}/{profile.metadata.generation}"
+
+
+def job(name: str, profile: SandboxProfile, image: str, shim: str, labels: Mapping[str, str], seconds: int) -> Json:
+    """`seconds` is the most that the work may take once the sandbox has started."""
+    spec = profile.spec
+    all_labels = {**labels, PROFILE_LABEL: profile.metadata.name, "app.kubernetes.io/managed-by": "proofplane"}
+    pod = {
+        "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": 1,
+        "enableServiceLinks": False,
+        "automountServiceAccountToken": spec.service_account_name is not None,
+        "serviceAccountName": spec.service_account_name,
+        "runtimeClassName": spec.runtime_class_name,
+        "imagePullSecrets": [{"name": secret} for secret in spec.image_pull_secrets],
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": spec.run_as_user,
+            "runAsGroup": spec.run_as_user,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [_container(profile, image, shim)],
+    }
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {
+            "name": name,
+            "namespace": spec.namespace,
+            "labels": all_labels,
+            "annotations": {PROFILE_VERSION: profile_version(profile)},
+        },
+        "spec": {
+            "backoffLimit": 0,
+            "podReplacementPolicy": "Failed",
+            # Only for sandboxes whose operator never comes back: the operator keeps the real deadlines.
+            "activeDeadlineSeconds": spec.start_timeout_seconds + seconds + 3600,
+            "ttlSecondsAfterFinished": 3600,
+            "template": {"metadata": {"labels": all_labels}, "spec": pod},
+        },
+    }
+
+
+def _container(profile: SandboxProfile, image: str, shim: str) -> Json:
+    resources = profile.spec.resources
+    variables = {"HOME": "/tmp", "USER": "sandbox"} | {variable.name: variable.value for variable in profile.spec.env}
+    return {
+        "name": CONTAINER,
+        "image": image,
+        "imagePullPolicy": profile.spec.image_pull_policy,
+        "command": ["sh", "-c", _literal(shim)],
+        "stdin": True,
+        "env": [{"name": name, "value": _literal(value)} for name, value in variables.items()],
+        "resources": {
+            "requests": {"cpu": resources.cpu_request, "memory": resources.memory_request, "ephemeral-storage": "64Mi"},
+            "limits": {"cpu": resources.cpu, "memory": resources.memory, "ephemeral-storage": resources.disk},
+        },
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+    }
+
+
+def _literal(text: str) -> str:
+    """The kubelet expands $(NAME) and $$ in commands and variables."""
+    return text.replace("$", "$$")
+
+
+def egress_policy_name(profile: SandboxProfile) -> str:
+    return f"profile-{profile.metadata.name}"
+
+
+def egress_policy(profile: SandboxProfile) -> Json:
+    network = profile.spec.network
+    rules: list[Json] = [
+        {
+            "to": [{"ipBlock": {"cidr": route.cidr}}],
+            "ports": [{"protocol": "TCP", "port": port} for port in route.ports],
+        }
+        for route in network.egress
+    ]
+    if network.dns:
+        resolver = {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}},
+            "podSelector": {"matchLabels": {"k8s-app": "kube-dns"}},
+        }
+        rules.append({"to": [resolver], "ports": [{"protocol": kind, "port": 53} for kind in ("UDP", "TCP")]})
+    owner = {
+        "apiVersion": API_VERSION,
+        "kind": profile.kind,
+        "name": profile.metadata.name,
+        "uid": profile.metadata.uid,
+    }
+    return {
+        "apiVersion": "networking.k8s.io/v1",
+        "kind": "NetworkPolicy",
+        "metadata": {
+            "name": egress_policy_name(profile),
+            "namespace": profile.spec.namespace,
+            "annotations": {PROFILE_VERSION: profile_version(profile)},
+            "ownerReferences": [owner],
+        },
+        "spec": {
+            "podSelector": {"matchLabels": {PROFILE_LABEL: profile.metadata.name}},
+            "policyTypes": ["Egress"],
+            "egress": rules,
+        },
+    }

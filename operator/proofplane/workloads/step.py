@@ -1,0 +1,76 @@
+"""One step for the shim: an archive of the scripts and files that a single command needs."""
+
+import io
+import json
+import shlex
+import tarfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from proofplane.api import limits
+from proofplane.api.base import Json
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: int
+    test_seconds: int
+    memory_mib: int
+
+
+@dataclass(frozen=True)
+class Step:
+    command: str
+    limits: Limits
+    setup: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+    verifiers: Sequence[str] = ()
+    request: Json = field(default_factory=dict)
+    # Paths to take out of the fresh tree, and the stored archive to unpack over it afterwards.
+    remove: Sequence[str] = ()
+    patch: str | None = None
+
+
+def fill(command: str, files: Sequence[str]) -> str:
+    """Puts the files where {tests} stands, each as one word that no program takes for an option."""
+    words = shlex.join(f"./{file}" if file.startswith(("-", "@", "+")) else file for file in files)
+    return command.replace('"{tests}"', "{tests}").replace("'{tests}'", "{tests}").replace("{tests}", words)
+
+
+def archive(step: Step, shipped: Mapping[str, bytes]) -> bytes:
+    """`shipped` holds step.sh and the files of the step's verifiers."""
+    files = {
+        **shipped,
+        "request.sh": _request_script(step).encode(errors="surrogateescape"),
+        "request.json": json.dumps(step.request).encode(),
+        "command.sh": step.command.encode(errors="surrogateescape"),
+    }
+    if step.setup:
+        files["setup.sh"] = step.setup.encode()
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as tar:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode = len(content), 0o755
+            tar.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def _request_script(step: Step) -> str:
+    adjust = [f"rm -rf -- {shlex.quote(path)}" for path in step.remove]
+    if step.patch:
+        adjust.append(f'tar -xof "$root/in/{step.patch}"')
+    environment = [
+        'export PROOFPLANE_TREE="$tree" PROOFPLANE_EVENTS="$step/events" PROOFPLANE_REQUEST="$step/request.json"',
+        *(f"export {name}={shlex.quote(value)}" for name, value in step.variables.items()),
+        *(f'verifier="$step/verifiers/{name}"; . "$verifier/environment.sh"' for name in step.verifiers),
+    ]
+    return "\n".join(
+        [
+            f"seconds={step.limits.seconds} test_seconds={step.limits.test_seconds}",
+            f"memory_kib={step.limits.memory_mib * 1024} event_bytes={limits.EVENT_BYTES}",
+            f"output_bytes={limits.OUTPUT_BYTES} tail_bytes={limits.OUTPUT_TAIL_BYTES}",
+            "adjust() {\n" + " &&\n".join(adjust or [":"]) + "\n}",
+            "environment() {\n" + "\n".join(environment) + "\n}\n",
+        ]
+    )

@@ -1,0 +1,84 @@
+# One step: unpack a fresh tree, run a command under limits, print what happened.
+# request.sh, written for each step, sets the limits and defines `adjust` and `environment`.
+root=$1 step=$2 tree=$1/tree
+. "$step/request.sh"
+deadline=$(($(date +%s) + seconds))
+: >"$step/stdout"; : >"$step/stderr"; : >"$step/events"
+if command -v setsid >/dev/null; then detach=setsid; else detach=; set -m; fi
+
+# Resident KiB of a process group; nothing where there is no /proc or awk.
+resident() {
+  cat /proc/[0-9]*/stat 2>/dev/null |
+    awk -v group="$1" -v page="$page" '{ sub(/.*\) /, "") } $3 == group { n += $22 } END { printf "%d", n * page / 1024 }'
+}
+
+# Prints why the command must stop, as soon as it must. Events are the sign of progress.
+overrun() {
+  page=$(getconf PAGESIZE) || page=4096
+  seen=0 ticks=0
+  while sleep 0.1 || sleep 1; do
+    [ ! -e "$step/over" ] || return 1
+    [ ! -e "$root/closing" ] || { echo closed; return; }
+    [ "$(resident "$(cat "$step/group")")" -gt "$memory_kib" ] && { echo memory; return; }
+    [ $((ticks += 1)) -ge 3 ] || continue
+    ticks=0 now=$(date +%s)
+    set -- $(cd "$step" && wc -c events stdout stderr)
+    [ "$1" -le "$event_bytes" ] && [ $(($3 + $5)) -le "$output_bytes" ] || { echo output; return; }
+    [ "$now" -le "$deadline" ] || { echo deadline; return; }
+    [ "$1" = "$seen" ] || seen=$1 since=$now
+    [ "$seen" -gt 0 ] && [ $((now - since)) -gt "$test_seconds" ] || continue
+    case $(tail -n 1 "$step/events") in
+    *'"event":"finish"'*) [ $((now - since)) -le $((test_seconds * 3)) ] ;;
+    *'"event":"collect"'*) [ $((now - since)) -le $((test_seconds * 6)) ] ;;
+    *) false ;;
+    esac || { echo stalled; return; }
+  done
+} 2>/dev/null
+
+# Runs a script in a process group of its own, and leaves none of that group behind.
+supervise() {
+  rm -f "$step/over"
+  { cause=$(overrun) && echo "$cause" >"$step/cause" && kill -s KILL -- "-$(cat "$step/group")"; } >/dev/null 2>&1 &
+  watcher=$!
+  (cd "$tree" && exec $detach sh -c 'echo $$ >"$1"; exec sh "$2"' sh "$step/group" "$step/$1") \
+    >>"$step/stdout" 2>>"$step/stderr"
+  code=$?
+  : >"$step/over"
+  kill "$watcher" 2>/dev/null
+  kill -s KILL -- "-$(cat "$step/group")" 2>/dev/null
+  return $code
+}
+
+unpack() {
+  rm -rf "$tree" "$root/tmp" 2>/dev/null || { chmod -R u+rwX "$tree" "$root/tmp" && rm -rf "$tree" "$root/tmp"; }
+  mkdir "$tree" "$root/tmp" && { [ ! -e "$1" ] || tar -xof "$1" -C "$tree"; }
+} 2>>"$step/stderr"
+
+# Set-up runs once; later steps start from a snapshot of what it left.
+run() {
+  export TMPDIR="$root/tmp"
+  stage=unpack
+  if [ -e "$root/prepared" ]; then
+    unpack "$root/prepared" || return
+  else
+    unpack "$root/in/tree" || return
+    if [ -e "$step/setup.sh" ]; then
+      stage=setup
+      supervise setup.sh && tar -cf "$root/prepared" -C "$tree" . 2>>"$step/stderr" || return
+      : >"$step/stdout"; : >"$step/stderr"
+    fi
+  fi
+  stage=unpack
+  (cd "$tree" && adjust) 2>>"$step/stderr" || return
+  stage=test
+  environment
+  supervise command.sh
+}
+
+run 2>/dev/null
+code=$?
+cd "$step" || exit
+tail -c "$tail_bytes" stdout >1; tail -c "$tail_bytes" stderr >2; head -c "$event_bytes" events >3
+echo "$stage $code $(cat cause 2>/dev/null || echo none)" $(wc -c <1) $(wc -c <2)
+cat 1 2 3
+rm -f stdout stderr events 1 2 3

@@ -1,0 +1,48 @@
+# The source of charts/proofplane/values.schema.json. `make generate` adds defaultProfile and closes every object.
+type: object
+required: [image, sandboxNamespaces, git, signing]
+properties:
+  global: {type: object}
+  image:
+    type: object
+    required: [repository]
+    properties:
+      repository: {type: string, minLength: 1}
+      tag: {type: string}
+      digest: {type: string, pattern: "^(sha256:[0-9a-f]{64})?$"}
+      pullPolicy: {enum: [Always, IfNotPresent, Never]}
+  imagePullSecrets: &names
+    type: array
+    uniqueItems: true
+    items: {type: string, pattern: "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"}
+  sandboxNamespaces: {<<: *names, minItems: 1}
+  concurrentRuns: {type: integer, minimum: 1}
+  git:
+    type: object
+    properties:
+      allowedProtocols: {type: array, items: {enum: [https, ssh, http, git]}}
+      allowedHosts: {type: array, items: {type: string, minLength: 1}}
+      cacheSize: {type: string, pattern: "^[0-9]+(Mi|Gi)$"}
+      resources: {type: object}
+  signing:
+    type: object
+    properties:
+      existingSecret: {type: string}
+  proxy:
+    type: object
+    properties:
+      http: {type: string}
+      https: {type: string}
+      noProxy: {type: string}
+  caBundle:
+    type: object
+    properties:
+      configMap: {type: string}
+      key: {type: string, minLength: 1}
+  logLevel: {enum: [debug, info, warning, error]}
+  resources: {type: object}
+  nodeSelector: {type: object}
+  tolerations: {type: array}
+  affinity: {type: object}
+  priorityClassName: {type: string}
+  podAnnotations: {type: object}

@@ -1,0 +1,1 @@
+export PROOFPLANE_PROBE="$verifier/isolation_probe.py"
