@@ -269,3 +269,6 @@ spec:
         required:
         - spec
         type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 63 characters
+          rule: size(self.metadata.name) <= 63

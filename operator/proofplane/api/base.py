@@ -38,6 +38,10 @@ def cel(*rules: tuple[str, str]) -> Json:
     return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in rules]}
 
 
+# Names go into labels.
+SHORT_NAME = ("size(self.metadata.name) <= 63", "the name may have at most 63 characters")
+
+
 def clip(text: str, limit: int = 2048) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
@@ -92,6 +96,8 @@ class Observed(Model):
 
 class Resource(Model):
     """A custom resource. The class variables say how its CRD is served."""
+
+    model_config = ConfigDict(json_schema_extra=cel(SHORT_NAME))
 
     plural: ClassVar[str]
     short_name: ClassVar[str]

@@ -5,7 +5,20 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from proofplane.api import limits
-from proofplane.api.base import FINISHED, Image, Json, Model, Name, Observed, Resource, Sha256, Text, cel, column
+from proofplane.api.base import (
+    FINISHED,
+    SHORT_NAME,
+    Image,
+    Json,
+    Model,
+    Name,
+    Observed,
+    Resource,
+    Sha256,
+    Text,
+    cel,
+    column,
+)
 from proofplane.api.result import Result
 
 Ref = Annotated[str, Field(max_length=256, pattern=r"^[^-+\x00-\x20:^~?*\[\\][^\x00-\x20:^~?*\[\\]*$")]
@@ -91,7 +104,7 @@ class ProofRun(Resource):
 
     model_config = ConfigDict(
         json_schema_extra=cel(
-            ("size(self.metadata.name) <= 63", "the name may have at most 63 characters"),
+            SHORT_NAME,
             (
                 f"!has(oldSelf.status) || !(oldSelf.status.phase in {[str(phase) for phase in FINISHED]})"
                 " || self.spec.cancel == oldSelf.spec.cancel",

@@ -98,6 +98,17 @@ def _wavers(case: Case, rounds: Sequence[Round]) -> bool:
     return rounds[0].discriminates(case) or (failed and not _steady(case, rounds))
 
 
+def old_to_confirm(plan: Plan, first: Round, old: SideRun) -> list[Case]:
+    """Unedited tests whose old and new versions disagree on HEAD's code: a changed helper, or mere chance."""
+    shared = (case for case in first.head.cases.values() if case.id in old.endings and not _edited(plan, case))
+    pairs = ((case, {old.ending(case).outcome, first.head.ending(case).outcome}) for case in shared)
+    return [case for case, outcomes in pairs if Outcome.PASSED in outcomes and outcomes & FAILED]
+
+
+def mark_flaky(old: SideRun, again: SideRun, cases: Iterable[Case]) -> None:
+    old.endings |= {case.id: Ending(Outcome.FLAKY) for case in cases if again.ending(case)[0] != old.ending(case)[0]}
+
+
 def rewritten(evidence: Evidence) -> list[str] | None:
     """BASE's own tests that HEAD's code breaks: expectations that the change rewrites."""
     old, first = evidence.old, evidence.rounds[0]

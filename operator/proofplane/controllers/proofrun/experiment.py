@@ -9,7 +9,7 @@ import hashlib
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from proofplane.adapters.shim import Sandbox
@@ -20,6 +20,7 @@ from proofplane.api.plan import Plan
 from proofplane.api.proofrun import ProofRun
 from proofplane.api.result import Detail, Result, Side
 from proofplane.rules import layout, verdict, witness
+from proofplane.rules.events import Case
 from proofplane.rules.reading import SideRun, read_step
 from proofplane.rules.witness import Evidence, Round
 from proofplane.workloads.runners import RUNNERS
@@ -78,7 +79,7 @@ class Experiment:
                 name=f"run{len(rounds)}",
                 files=sorted(files) if files <= set(self.plan.test_files) else self.plan.test_files,
                 seed=self._seed(len(rounds)),
-                only=sorted({case.function for case in cases}),
+                only=_functions(cases),
                 skip=witness.stopped(run for one in rounds for run in one),
             )
             rounds.append(await self._round(task))
@@ -94,7 +95,14 @@ class Experiment:
         self.progress("Running BASE's tests on HEAD's code")
         await self._send(Side.HEAD, "old-overlay", self.plan.old_overlay_tree)
         task = _Task("old", self.plan.old_test_files, self._seed(0), skip=witness.stopped([first.head]), old=True)
-        return await self._side(Side.HEAD, task)
+        old = await self._side(Side.HEAD, task)
+        for number in range(1, self.run.spec.runs):
+            cases = witness.old_to_confirm(self.plan, first, old)
+            if not cases or not self._seconds_left():
+                break
+            again = replace(task, name=f"old{number}", seed=self._seed(number), only=_functions(cases))
+            witness.mark_flaky(old, await self._side(Side.HEAD, again), cases)
+        return old
 
     async def _side(self, side: Side, task: _Task) -> SideRun:
         run, runner = SideRun(), RUNNERS[self.plan.judge.runner]
@@ -138,3 +146,7 @@ class Experiment:
 
     def _seconds_left(self) -> int:
         return max(0, round(self._deadline - time.monotonic()))
+
+
+def _functions(cases: Sequence[Case]) -> list[str]:
+    return sorted({case.function for case in cases})

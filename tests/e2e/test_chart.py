@@ -1,0 +1,104 @@
+"""The chart's values, and the signing key across upgrades."""
+
+import json
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import yaml
+from support.kube import SYSTEM, eventually
+
+from proofplane.receipts import envelope
+
+CHART = Path(__file__).parents[2] / "charts/proofplane"
+
+
+def render(kubectl, *settings, ok=True):
+    options = [f"--set={setting}" for setting in settings]
+    return kubectl.tool("helm", "template", "proofplane", CHART, "-n", SYSTEM, "--kube-version=1.34.0", *options, ok=ok)
+
+
+@contextmanager
+def upgraded(kubectl, *settings):
+    revision = json.loads(kubectl.tool("helm", "status", "proofplane", "-n", SYSTEM, "-o", "json"))["version"]
+    options = [f"--set={setting}" for setting in settings]
+    try:
+        kubectl.tool("helm", "upgrade", "proofplane", CHART, "-n", SYSTEM, "--reuse-values", *options)
+        kubectl("rollout", "status", "-n", SYSTEM, "deploy/proofplane", "--timeout=120s")
+        yield
+    finally:
+        kubectl.tool("helm", "rollback", "proofplane", str(revision), "-n", SYSTEM)
+        kubectl("rollout", "status", "-n", SYSTEM, "deploy/proofplane", "--timeout=120s")
+
+
+def test_rendering_is_repeatable_and_holds_no_secret(kubectl):
+    first = render(kubectl)
+    assert first == render(kubectl)
+    assert "Secret" not in {each["kind"] for each in yaml.safe_load_all(first) if each}
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["git.alowedHosts={a}", "git.allowedProtocols={file}", "defaultProfile.resources.memory=lots", "concurrentRuns=0"],
+)
+def test_a_bad_value_is_refused(kubectl, setting):
+    assert "schema" in render(kubectl, setting, ok=False)
+
+
+def test_proxy_ca_and_pull_secrets_reach_the_pod(kubectl):
+    text = render(kubectl, "proxy.https=http://proxy.invalid:3128", "caBundle.configMap=ca", "imagePullSecrets={pull}")
+    objects = {each["kind"]: each for each in yaml.safe_load_all(text) if each}
+    pod = objects["Deployment"]["spec"]["template"]["spec"]
+    variables = {each["name"]: each["value"] for each in pod["containers"][1]["env"]}
+    assert (variables["https_proxy"], variables["GIT_SSL_CAINFO"]) == (
+        "http://proxy.invalid:3128",
+        "/etc/proofplane/ca.crt",
+    )
+    assert pod["imagePullSecrets"] == [{"name": "pull"}]
+    assert objects["SandboxProfile"]["spec"]["imagePullSecrets"] == ["pull"]
+    kubectl.tool("kubectl", "apply", "--dry-run=server", "-f", "-", stdin=text)
+
+
+def test_the_key_survives_an_upgrade_and_runs_beyond_the_limit_wait_without_pods(kubectl, quick, slow):
+    key = kubectl.cli("receipt", "key").stdout
+    with upgraded(kubectl, "concurrentRuns=1"):
+        assert kubectl.cli("receipt", "key").stdout == key
+        first = kubectl.start(**slow)
+        kubectl.running_pods(first)
+        cancelled, last = kubectl.start(**quick), kubectl.start(**quick)
+        for name in (cancelled, last):
+            kubectl.until(name, lambda status: status.get("reason") == "Queued")
+            assert not kubectl.owned("jobs", name)
+        kubectl.cli("cancel", cancelled)
+        assert kubectl.finish(cancelled)["phase"] == "Cancelled"
+        kubectl("delete", "proofrun", first)
+        assert kubectl.finish(last)["verdict"] == "Witnessed"
+
+
+def test_a_key_of_the_admins_own_signs(kubectl, quick, tmp_path):
+    pem = envelope.new_key()
+    (tmp_path / "key.pub").write_text(envelope.public_pem(envelope.load_private_key(pem)))
+    metadata = {"name": "own-key", "namespace": SYSTEM}
+    kubectl(
+        "apply",
+        body={"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key.pem": pem.decode()}},
+    )
+    with upgraded(kubectl, "signing.existingSecret=own-key"):
+        kubectl.finish(name := kubectl.start(**quick))
+        bundle = kubectl.cli("receipt", "get", name).stdout
+    assert "Verified" in kubectl.cli("receipt", "verify", "-", "--key", tmp_path / "key.pub", input=bundle).stdout
+
+
+def test_a_lost_key_stops_the_operator_rather_than_being_replaced(kubectl):
+    secret = kubectl.get("secret", "-n", SYSTEM, "proofplane-signing-key")
+    secret["metadata"] = {"name": "proofplane-signing-key", "namespace": SYSTEM}
+    kubectl.scale_operator(0)
+    kubectl("delete", body=secret)
+    try:
+        kubectl("scale", "-n", SYSTEM, "deploy/proofplane", "--replicas=1")
+        eventually(lambda: "exitCode" in json.dumps((kubectl.operator() or {}).get("status")))
+        assert "is missing: restore it" in kubectl("logs", "-n", SYSTEM, "deploy/proofplane")
+    finally:
+        kubectl.scale_operator(0)
+        kubectl("create", body=secret)
+        kubectl.scale_operator(1)

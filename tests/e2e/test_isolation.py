@@ -1,0 +1,177 @@
+"""What code in a sandbox can and cannot reach, and what a namespace is granted."""
+
+import json
+
+import pytest
+from support.kube import BUSYBOX, PYTHON, SANDBOXES, SYSTEM, eventually, resource
+from support.repos import ADAPTER_BUG, ADAPTER_FIX, BUG, FIX, cli, make_repo
+
+INSIDE = """
+import os, socket, subprocess
+from pathlib import Path
+import pytest
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_no_route(name):
+    with pytest.raises(OSError):
+        socket.create_connection(tuple(TARGETS[name]), timeout=1.5)
+
+def test_no_token():
+    assert not Path("/var/run/secrets").exists()
+
+def test_no_history():
+    assert subprocess.run(["git", "log"]).returncode == 128
+    assert not list(Path("/tmp").rglob(".git"))
+
+def test_no_privilege():
+    status = Path("/proc/self/status").read_text()
+    assert os.getuid() == 65532 and "CapEff:\\t0000000000000000" in status and "NoNewPrivs:\\t1" in status
+
+def test_no_hint_of_its_side():
+    seen = " ".join([socket.gethostname(), os.getcwd(), *os.environ.values()]).lower()
+    assert "head" not in seen and "base" not in seen
+"""
+
+
+@pytest.fixture(scope="module")
+def targets(kubectl, quick):
+    """Addresses inside the development cluster, each with a listener that is known to be up."""
+    name = kubectl.start(**quick | {"testCommand": "httpd -f -p 8000 # {tests}"})
+    neighbour = kubectl.running_pods(name)[0]
+    assert "LISTEN" in eventually(lambda: kubectl("exec", "-n", SANDBOXES, neighbour, "--", "netstat", "-tln"))
+    api = kubectl.get("endpointslice", "kubernetes")
+    operator = kubectl.operator()["status"]["podIP"]
+    yield {
+        "api-service": [kubectl.get("service", "kubernetes")["spec"]["clusterIP"], 443],
+        "api-server": [api["endpoints"][0]["addresses"][0], api["ports"][0]["port"]],
+        "operator": [operator, 8080],
+        "probe-port": [operator, 8081],
+        "sandbox": [kubectl.get("pod", "-n", SANDBOXES, neighbour)["status"]["podIP"], 8000],
+    }
+    kubectl("delete", "proofrun", name)
+
+
+def outcomes(kubectl, serve, targets, **spec):
+    url = serve(BUG, FIX | {"tests/test_calc.py": f"TARGETS = {targets}\n{INSIDE}"})
+    name = kubectl.start(repository=url, head="fix", image=PYTHON, runs=1, **spec)
+    status = kubectl.finish(name)
+    tests = json.loads(kubectl.cli("receipt", "get", name, "--detail").stdout)["tests"]
+    assert len(tests) == len(targets) + 4
+    return status, {test["id"].partition("::")[2] for test in tests if {test["head"], test["base"]} != {"Passed"}}
+
+
+def test_a_sandbox_has_no_token_no_history_and_no_route(kubectl, serve, targets):
+    assert outcomes(kubectl, serve, targets)[1] == set()
+
+
+def test_a_profile_opens_just_what_it_lists_and_the_receipt_says_so(kubectl, serve, targets, profile):
+    address, port = targets["operator"]
+    egress = [{"cidr": f"{address}/32", "ports": [port]}]
+    wider = profile(network={"egress": egress}, serviceAccountName="default")
+    status, failed = outcomes(kubectl, serve, targets, profile=wider)
+    assert failed == {"test_no_route[operator]", "test_no_token"}
+    assert (status["isolation"]["egress"], status["isolation"]["serviceAccountName"]) == (egress, "default")
+
+
+def test_no_code_runs_while_isolation_does_not_hold_unless_an_admin_opts_out(kubectl, quick, profile):
+    assert kubectl.prove(**quick)["isolation"]["network"] == "Enforced"
+    hole = {
+        "apiVersion": "networking.k8s.io/v1",
+        "kind": "NetworkPolicy",
+        "metadata": {"name": "hole", "namespace": SANDBOXES},
+        "spec": {"podSelector": {}, "policyTypes": ["Egress"], "egress": [{}]},
+    }
+    kubectl("create", body=hole)
+    try:
+        refused = kubectl.prove(**quick)
+        waived = kubectl.prove(**quick, profile=profile(network={"allowUnisolated": True}))
+    finally:
+        kubectl("delete", body=hole)
+    assert (refused["verdict"], refused["reason"]) == ("Inconclusive", "IsolationNotEnforced")
+    assert "counts" not in refused
+    assert "isolation" not in refused
+    assert (waived["verdict"], waived["isolation"]["network"]) == ("Witnessed", "Waived")
+    assert kubectl.prove(**quick)["isolation"]["network"] == "Enforced"
+
+
+def test_a_profile_serves_only_its_namespaces_and_images(kubectl, quick, profile, namespace):
+    assert kubectl.prove(namespace, **quick)["reason"] == "ProfileNotGranted"
+    assert kubectl.prove(**quick, profile=profile(allowedImages=[PYTHON]))["reason"] == "ImageNotAllowed"
+    assert kubectl.prove(**quick, profile=profile(namespace="default"))["reason"] == "NamespaceNotPrepared"
+    granted = profile(allowedNamespaces=["tenant-*"], allowedImages=[], defaultImage=BUSYBOX)
+    assert kubectl.prove(namespace, **quick, profile=granted)["verdict"] == "Witnessed"
+
+
+def test_a_private_repository_needs_a_credential_granted_to_the_namespace(kubectl, quick, serve, profile, namespace):
+    private = quick | {"repository": serve(ADAPTER_BUG, ADAPTER_FIX, private=True)}
+    private["profile"] = profile(allowedNamespaces=["*"])
+    grant = {
+        "proofplane.dev/namespaces": "default",
+        "proofplane.dev/url-prefix": "http://git.proofplane-dev.svc/private",
+    }
+    metadata = {"name": "private-git", "namespace": SYSTEM, "annotations": grant}
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
+    kubectl("apply", body=secret | {"stringData": {"username": "dev", "password": "dev"}})
+
+    allowed = kubectl.prove(**private, credential="private-git")
+    assert allowed["verdict"] == "Witnessed"
+    cached = private | {"head": allowed["source"]["head"]["commit"], "base": allowed["source"]["base"]["commit"]}
+    assert kubectl.prove(**cached)["reason"] == "RepositoryUnreachable"
+    assert kubectl.prove(namespace, **cached, credential="private-git")["reason"] == "CredentialNotGranted"
+    assert kubectl.prove(**quick, credential="private-git")["reason"] == "CredentialNotGranted"
+    assert kubectl.prove(**private, credential="proofplane-signing-key")["reason"] == "CredentialNotGranted"
+    kubectl("apply", body=secret | {"stringData": {"username": "dev", "password": "revoked"}})
+    assert kubectl.prove(**cached, credential="private-git")["reason"] == "RepositoryUnreachable"
+
+
+def test_the_git_container_has_no_token(kubectl):
+    look = ("exec", "-n", SYSTEM, "deploy/proofplane", "-c")
+    assert "token" in kubectl(*look, "operator", "--", "ls", "/var/run/secrets/kubernetes.io/serviceaccount")
+    assert "No such file" in kubectl(*look, "git", "--", "ls", "/var/run/secrets", ok=False)
+
+
+ROLES = {
+    "author": {"create proofruns", "patch proofruns", "delete proofruns", "list configmaps"},
+    "worker": {"create proofruns"},
+    "approver": {"approve proofruns", "list configmaps"},
+    "gate": set(),
+    "viewer": {"list configmaps"},
+}
+NEVER = {"update proofruns --subresource=status", "create configmaps", "create sandboxprofiles", "get secrets"}
+NEVER |= {f"list pods -n {SANDBOXES}", f"get secrets -n {SYSTEM}", f"create jobs -n {SANDBOXES}"}
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_role_can_do_its_part_and_no_more(kubectl, role):
+    kubectl("delete", "rolebinding", role, "--ignore-not-found")
+    kubectl("create", "rolebinding", role, f"--clusterrole=proofplane-{role}", f"--user={role}")
+    for action in {"get proofruns", *ROLES["author"], *ROLES["approver"], *NEVER}:
+        kubectl("auth", "can-i", *action.split(), f"--as={role}", ok=action in {"get proofruns", *ROLES[role]})
+
+
+def test_a_worker_can_check_on_the_cluster_with_that_role_alone(kubectl, tmp_path):
+    kubectl("apply", body={"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "agent"}})
+    kubectl("delete", "rolebinding", "agent", "--ignore-not-found")
+    kubectl("create", "rolebinding", "agent", "--clusterrole=proofplane-worker", "--serviceaccount=default:agent")
+    config = json.loads(kubectl("config", "view", "--flatten", "-o", "json"))
+    config["users"][0]["user"] = {"token": kubectl("create", "token", "agent").strip()}
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    repo = make_repo(tmp_path / "repo", BUG, FIX)
+    env = {"KUBECONFIG": str(tmp_path / "kubeconfig")}
+    assert cli("check", "--repo", repo, "--cluster", "--runs", "1", env=env).stdout.startswith("Witnessed")
+    body = json.dumps(resource("SandboxProfile", {"namespace": SANDBOXES}, namespace=None))
+    assert "forbidden" in cli("run", "-f", "-", input=body, env=env, expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        "get secrets -n default",
+        "list secrets -n " + SYSTEM,
+        "create jobs -n default",
+        "list pods -A",
+        "delete configmaps",
+    ],
+)
+def test_the_operator_has_no_wider_rights(kubectl, action):
+    kubectl("auth", "can-i", *action.split(), f"--as=system:serviceaccount:{SYSTEM}:proofplane", ok=False)

@@ -1,0 +1,92 @@
+"""The development cluster, through kubectl as a user reaches it."""
+
+import json
+import os
+import secrets
+import subprocess
+import time
+
+from support.repos import cli
+
+SYSTEM, SANDBOXES = "proofplane-system", "proofplane-sandboxes"
+BUSYBOX, PYTHON = "localhost/proofplane/busybox:dev", "localhost/proofplane/python:dev"
+FINISHED = ("Succeeded", "Failed", "Cancelled")
+
+
+def eventually(probe, seconds=120, pause=0.2):
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s: {probe}"
+        time.sleep(pause)
+    return found
+
+
+def resource(kind, spec, name=None, namespace="default"):
+    metadata = {"name": name or f"test-{secrets.token_hex(4)}", **({"namespace": namespace} if namespace else {})}
+    return {"apiVersion": "proofplane.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}
+
+
+class Kubectl:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.env = os.environ | cluster.environment
+        assert self("config", "current-context").strip() == "proofplane-dev"
+
+    def tool(self, *arguments, stdin=None, ok=True):
+        done = subprocess.run(arguments, env=self.env, input=stdin, capture_output=True, text=True, timeout=300)
+        assert (done.returncode == 0) == ok, done.stdout + done.stderr
+        return done.stdout if ok else done.stdout + done.stderr
+
+    def __call__(self, *arguments, body=None, ok=True):
+        extra = ("-f", "-") if body else ()
+        return self.tool("kubectl", *arguments, *extra, stdin=body and json.dumps(body), ok=ok)
+
+    def get(self, *arguments):
+        return json.loads(self("get", *arguments, "-o", "json"))
+
+    def cli(self, *arguments, **options):
+        return cli(*arguments, env=self.cluster.environment, **options)
+
+    def start(self, namespace="default", **spec):
+        body = resource("ProofRun", spec, namespace=namespace)
+        self("create", body=body)
+        return body["metadata"]["name"]
+
+    def status(self, name, namespace="default"):
+        return self.get("proofrun", name, "-n", namespace)["status"]
+
+    def until(self, name, condition, namespace="default"):
+        return eventually(lambda: condition(status := self.status(name, namespace)) and status, 240)
+
+    def finish(self, name, namespace="default"):
+        return self.until(name, lambda status: status["phase"] in FINISHED, namespace)
+
+    def prove(self, namespace="default", **spec):
+        return self.finish(self.start(namespace, **spec), namespace)
+
+    def owned(self, kind, name):
+        uid = self.get("proofrun", name)["metadata"]["uid"]
+        return self.get(kind, "-n", SANDBOXES, "-l", f"proofplane.dev/owner={uid}")["items"]
+
+    def running_pods(self, name):
+        """The run's two pods, once both are inside a step."""
+
+        def busy():
+            pods = [pod["metadata"]["name"] for pod in self.owned("pods", name) if pod["status"]["phase"] == "Running"]
+            return len(pods) == 2 and all("stored run0" in self("logs", "-n", SANDBOXES, pod) for pod in pods) and pods
+
+        return eventually(busy)
+
+    def receipts(self, name):
+        return self.get("configmaps", "-l", f"proofplane.dev/proofrun={name}")["items"]
+
+    def operator(self):
+        pods = self.get("pods", "-n", SYSTEM, "-l", "app.kubernetes.io/name=proofplane")["items"]
+        return next((pod for pod in pods if "deletionTimestamp" not in pod["metadata"]), None)
+
+    def scale_operator(self, replicas):
+        self("scale", "-n", SYSTEM, "deploy/proofplane", f"--replicas={replicas}")
+        if replicas:
+            self("rollout", "status", "-n", SYSTEM, "deploy/proofplane", "--timeout=120s")
+        else:
+            eventually(lambda: not self.get("pods", "-n", SYSTEM)["items"])
