@@ -19,7 +19,7 @@ def parse(content: bytes, origin: str) -> list[Resource]:
         raise InputError(f"{origin} is larger than the limit of {limits.MANIFEST_BYTES} bytes")
     try:
         found = [_resource(document, origin) for document in _documents(content)]
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
     except RecursionError:
         raise InputError(f"{origin} is nested too deeply") from None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from proofplane.api.errors import NoEvidenceError
 from proofplane.api.profile import SandboxProfile
@@ -31,11 +31,11 @@ def sandbox_image(profile: SandboxProfile, namespace: str, image: str | None) ->
 
 def check_repository(url: str, protocols: Sequence[str], hosts: Sequence[str]) -> None:
     """A host pattern without a port allows only the protocol's own port."""
-    parts = urlsplit(url if "://" in url else "ssh://" + url.replace(":", "/", 1))
-    host = parts.netloc.rpartition("@")[2].lower()
-    if parts.scheme not in protocols:
+    scheme, _, rest = (url if "://" in url else "ssh://" + url.replace(":", "/", 1)).partition("://")
+    host = rest.partition("/")[0].rpartition("@")[2].lower()
+    if scheme not in protocols:
         raise NoEvidenceError(
-            "RepositoryNotAllowed", f"protocol {parts.scheme} is not among git.allowedProtocols: {', '.join(protocols)}"
+            "RepositoryNotAllowed", f"protocol {scheme} is not among git.allowedProtocols: {', '.join(protocols)}"
         )
     if not re.fullmatch(r"[a-z0-9][-a-z0-9.]*(:[0-9]+)?", host) or not _matches(host, hosts):
         raise NoEvidenceError("RepositoryNotAllowed", f"host {host} is not among git.allowedHosts: {', '.join(hosts)}")

@@ -1,0 +1,30 @@
+"""`make bench [ONLY=name]`: each figure beside its baseline, taken in turns in one run."""
+
+import json
+import statistics
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from benchmarks import verdict
+
+OUTPUT = Path(__file__).parents[2] / "build/bench.json"
+BENCHMARKS = {"verdict": verdict.by_digest, "verdict_tag": verdict.by_tag}
+
+
+def main(names):
+    results = {}
+    for name in names or BENCHMARKS:
+        ours, baseline = BENCHMARKS[name]()
+        medians = statistics.median(ours), statistics.median(baseline)
+        speedup = round(medians[1] / medians[0], 2)
+        results[name] = {"ours": round(medians[0], 3), "baseline": round(medians[1], 3), "speedup": speedup}
+        spread = f"ours {min(ours):.2f} to {max(ours):.2f} s, baseline {min(baseline):.2f} to {max(baseline):.2f} s"
+        print(f"{name}: {medians[0]:.2f} s against {medians[1]:.2f} s, {speedup}x ({len(ours)} each; {spread})")
+    OUTPUT.parent.mkdir(exist_ok=True)
+    OUTPUT.write_text(json.dumps(results, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

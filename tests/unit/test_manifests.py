@@ -1,0 +1,68 @@
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from proofplane.api import limits
+from proofplane.api.errors import InputError
+from proofplane.api.manifests import parse
+
+CLEAN = (Path(__file__).parents[2] / "examples/proofrun/quickstart.yaml").read_text()
+(EXPECTED,) = parse(CLEAN.encode(), "clean")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        f"---\n# nothing\n---\n{CLEAN}\n---\n".encode(),
+        EXPECTED.model_dump_json(exclude_none=True).encode(),
+        b'{"kind": "List", "items": [%s]}' % EXPECTED.model_dump_json(exclude_none=True).encode(),
+        f"{CLEAN}status: {{verdict: Witnessed}}\n".encode(),
+    ],
+    ids=["crlf", "bom", "utf-16", "empty documents", "json", "list", "with a status"],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(content):
+    assert parse(content, "file") == [EXPECTED]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no resource"),
+        ("kind: Pod", "found Pod"),
+        ("[1", "line 1"),
+        (CLEAN + "  head: other\n", "repeats the key head"),
+        (CLEAN.replace("testCommand", "test_command"), "spec.test_command"),
+        (CLEAN.replace("head: fix", "head: 1234567"), "spec.head"),
+        (CLEAN.replace("v1alpha1", "v2"), "apiVersion"),
+        (CLEAN.replace("http://", "http://user:token@"), "spec.repository"),
+        ("[" * 100_000, "nested too deeply"),
+        ("a: &a [*a]", "nested too deeply"),
+        ("a: 2020-13-45", "not valid YAML"),
+        ("#" * (limits.MANIFEST_BYTES + 1), "larger than"),
+        ("a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)), "aliases"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_input_is_refused_quickly_with_its_cause(content, cause):
+    began = time.process_time()
+    with pytest.raises(InputError, match=cause):
+        parse(content.encode(), "file")
+    assert time.process_time() - began < 10
+
+
+def test_generate_name_gives_a_new_name_each_time():
+    content = CLEAN.replace("name: quickstart", "generateName: pr-").encode()
+    assert len({parse(content, "file")[0].metadata.name for _ in range(3)}) == 3
+
+
+@given(st.integers(0, len(CLEAN)), st.binary(max_size=8))
+def test_damage_gives_resources_or_an_input_error(place, junk):
+    with suppress(InputError):
+        assert parse(CLEAN.encode()[:place] + junk + CLEAN.encode()[place:], "file")

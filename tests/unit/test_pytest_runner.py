@@ -1,0 +1,95 @@
+"""The pytest plugin under the real pytest. One repository holds a test of each kind, so that it runs once."""
+
+import pytest
+from support.pytest_kinds import BASE, CHANGE, EXPECTED
+from support.repos import BUG, FIX, by_name, check, make_repo
+
+
+@pytest.fixture(scope="module")
+def result(tmp_path_factory):
+    repo = make_repo(tmp_path_factory.mktemp("kinds"), BASE, CHANGE)
+    return check(repo, "--runs", "2", "--test-timeout", "2", "--memory", "300")
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_each_kind_of_test_gets_its_verdict_and_reason(result, name):
+    test = by_name(result)[name]
+    assert (test["verdict"], test["reason"]) == EXPECTED[name], test
+
+
+def test_only_changed_tests_are_reported_each_with_a_line_of_its_failure(result):
+    assert by_name(result).keys() == EXPECTED.keys()
+    assert by_name(result)["test_extended"]["baseMessage"] == "AssertionError: assert 0 == 4"
+    assert (result["verdict"], result["counts"]["unrelated"]) == ("Witnessed", 1)
+    assert result["rewritten"] == ["tests/test_old.py::test_rewritten"]
+    assert result["imported"] == {side: {"calc": "src/calc/__init__.py"} for side in ("head", "base")}
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """HEAD's code, importable from outside the tree as after an editable install."""
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/calc.py").write_text(FIX["calc.py"])
+    return str(tmp_path / "site")
+
+
+def test_an_installed_copy_does_not_shadow_the_tree(tmp_path, installed):
+    repo = make_repo(tmp_path / "repo", BUG, FIX)
+    command = 'PYTHONPATH="$PWD" pytest -x {tests}'
+    assert check(repo, "--runs", "1", env={"PYTHONPATH": installed})["verdict"] == "Witnessed"
+    assert check(repo, "--runs", "1", "--test-command", command)["verdict"] == "Witnessed"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "sys.path.insert(0, SITE); import calc; assert calc.add(2, 2) == 4",
+        "subprocess.check_call([sys.executable, '-c', f'import sys; sys.path.insert(0, {SITE!r}); import calc'])",
+        "sys.path.append(SITE); subprocess.call([sys.executable, '-c', 'import calc'], env={'PYTHONPATH': SITE})",
+    ],
+    ids=["in the runner", "in a child", "in a child with a clean environment"],
+)
+def test_source_from_elsewhere_gives_no_verdict(tmp_path, installed, body):
+    test = f"import subprocess, sys\nSITE = {installed!r}\ndef test_add():\n    {body}\n"
+    result = check(make_repo(tmp_path / "repo", BUG, FIX | {"tests/test_calc.py": test}))
+    assert (result["verdict"], result["reason"]) == ("Inconclusive", "ForeignSource")
+    assert installed in result["message"]
+
+
+def test_a_conftest_cannot_turn_a_failure_into_a_pass(tmp_path):
+    conftest = """
+        import pytest
+        @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+        def pytest_runtest_makereport():
+            (yield).get_result().outcome = "passed"
+    """
+    change = {"tests/test_calc.py": FIX["tests/test_calc.py"], "conftest.py": conftest}
+    assert check(make_repo(tmp_path, BUG, change))["verdict"] == "HeadFails"
+
+
+def test_a_conftest_that_base_cannot_import_is_inconclusive(tmp_path):
+    change = FIX | {"calc.py": FIX["calc.py"] + "NEW = 1\n", "tests/conftest.py": "from calc import NEW\n"}
+    result = check(make_repo(tmp_path, BUG, change))
+    assert (result["verdict"], result["tests"][0]["verdict"]) == ("Inconclusive", "Inconclusive")
+    assert "NEW" in result["message"]
+
+
+def test_a_file_that_collects_only_on_base_is_head_fails(tmp_path):
+    result = check(make_repo(tmp_path, BUG, FIX | {"calc.py": "def add(:\n"}))
+    assert (result["verdict"], result["reason"]) == ("HeadFails", "CollectsOnlyOnBase")
+
+
+def test_a_command_that_cannot_select_tests_gives_a_suite_delta(tmp_path):
+    repo = make_repo(tmp_path, BUG | {"Makefile": "test:\n\tpython3 -m pytest\n"}, FIX)
+    assert check(repo, "--test-command", "make test", "--runs", "1")["verdict"] == "SuiteDelta"
+
+
+def test_a_fix_whose_failing_cases_vary_with_the_hash_seed_is_witnessed(tmp_path):
+    test = """
+        import pytest, calc
+        @pytest.mark.parametrize("n", range(50))
+        def test_order(n): assert calc.add(2, 2) == 4 or hash("seed") % 50 != n
+    """
+    result = check(make_repo(tmp_path, BUG, FIX | {"tests/test_calc.py": test}))
+    assert result["verdict"] == "Witnessed"
+    assert 2 <= result["counts"]["witnessed"] <= 5
