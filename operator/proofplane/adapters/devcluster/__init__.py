@@ -1,0 +1,1 @@
+"""The development cluster. `cluster` is the way in."""

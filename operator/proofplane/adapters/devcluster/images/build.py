@@ -1,0 +1,76 @@
+"""The registry-free counterpart of each Containerfile, from the same package lists, scripts and requirements."""
+
+import shutil
+from pathlib import Path
+
+from proofplane.adapters.devcluster.home import fingerprint
+from proofplane.adapters.devcluster.images import debian
+from proofplane.adapters.devcluster.images.definitions import (
+    BUSYBOX,
+    COREDNS,
+    DEFINITIONS,
+    PAUSE,
+    PYTHON,
+    OperatorSource,
+)
+from proofplane.adapters.devcluster.images.layers import Layer, LayerCache
+from proofplane.adapters.devcluster.images.oci import Image
+from proofplane.adapters.devcluster.programs import run
+from proofplane.assets import ASSETS
+
+
+def operator(cache: LayerCache, source: OperatorSource) -> list[Image]:
+    base, libraries = _debian_with_python(cache, "operator", ASSETS / "requirements" / "operator.txt")
+    package = cache.layer(
+        "operator-package",
+        fingerprint(source.image),
+        lambda root: debian.install_package(root, base.root, "proofplane", source.files),
+    )
+    return [Image(source.image, (base, libraries, package), ("python3", "-m", "proofplane.app.main"))]
+
+
+def python(cache: LayerCache) -> list[Image]:
+    layers = _debian_with_python(cache, "python", DEFINITIONS / "python" / "requirements.txt")
+    return [Image(PYTHON, layers, ("python3",))]
+
+
+def busybox_and_pause(cache: LayerCache) -> list[Image]:
+    inputs = fingerprint(debian.SUITE, (DEFINITIONS / "busybox" / "packages.txt").read_text())
+    busybox = cache.layer("busybox", inputs, _fill_busybox)
+    pause = cache.layer("pause", inputs, lambda root: _copy_program(busybox.root / "bin" / "busybox", root / "sleep"))
+    return [Image(BUSYBOX, (busybox,), ("sh",)), Image(PAUSE, (pause,), ("/sleep", "2147483647"))]
+
+
+def coredns(cache: LayerCache, program: Path) -> list[Image]:
+    inputs = fingerprint(program.stat().st_size, program.stat().st_mtime)
+    layer = cache.layer("coredns", inputs, lambda root: _copy_program(program, root / "coredns"))
+    return [Image(COREDNS, (layer,), ("/coredns",))]
+
+
+def _debian_with_python(cache: LayerCache, name: str, requirements: Path) -> tuple[Layer, Layer]:
+    definition = DEFINITIONS / name
+    inputs = fingerprint(debian.SUITE, *((definition / file).read_text() for file in ("packages.txt", "setup.sh")))
+    base = cache.layer(f"{name}-debian", inputs, lambda root: debian.bootstrap(root, definition))
+    libraries = cache.layer(
+        f"{name}-libraries",
+        fingerprint(debian.SUITE, requirements.read_text()),
+        lambda root: debian.install_requirements(root, base.root, requirements),
+    )
+    return base, libraries
+
+
+def _fill_busybox(root: Path) -> None:
+    package = root.with_name("package")
+    debian.extract(package, DEFINITIONS / "busybox")
+    for folder, mode in (("bin", 0o755), ("tmp", 0o1777)):
+        (root / folder).mkdir()
+        (root / folder).chmod(mode)
+    _copy_program(package / "bin" / "busybox", root / "bin" / "busybox")
+    shutil.rmtree(package)
+    for applet in set(run(root / "bin" / "busybox", "--list").split()) - {"busybox"}:
+        (root / "bin" / applet).symlink_to("busybox")
+
+
+def _copy_program(source: Path, target: Path) -> None:
+    shutil.copyfile(source, target)
+    target.chmod(0o755)
