@@ -35,12 +35,9 @@ def _handlers(resync: Resync) -> kopf.OperatorRegistry:
     async def unfinished(namespace: str | None, name: str | None, **_: Any) -> dict[Key, bool]:
         return {(namespace or "", name or ""): True}
 
-    @kopf.on.startup(registry=registry)
-    async def share_index(**indexes: Any) -> None:
-        resync.is_watched = indexes["unfinished"].__contains__
-
     @kopf.on.event(GROUP, VERSION, ProofRun.plural, registry=registry)
-    async def run_changed(namespace: str | None, name: str | None, **_: Any) -> None:
+    async def run_changed(namespace: str | None, name: str | None, **indexes: Any) -> None:
+        resync.is_watched = indexes["unfinished"].__contains__
         resync.runs.add((namespace or "", name or ""))
 
     @kopf.on.event(GROUP, VERSION, SandboxProfile.plural, registry=registry)
