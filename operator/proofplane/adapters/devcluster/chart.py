@@ -28,6 +28,9 @@ def install(kubectl: Kubectl, operator_image: str, say: Say) -> None:
     if _installed(kubectl) != wanted:
         say(f"Installing the chart with {operator_image}")
         _upgrade(kubectl, operator_image, wanted)
+
+
+def await_operator(kubectl: Kubectl, operator_image: str) -> None:
     kubectl.await_rollout(NAMESPACE, RELEASE, operator_image)
 
 
@@ -36,8 +39,8 @@ def _installed(kubectl: Kubectl) -> str:
     if not kubectl.succeeds("get", "deployment", RELEASE, "-n", NAMESPACE):
         return ""
     selector = f"owner=helm,name={RELEASE},status!=superseded"
-    descriptions = "jsonpath={range .items[*]}{.metadata.labels.status}:{.metadata.labels.fingerprint}{end}"
-    return kubectl("get", "secrets", "-n", NAMESPACE, "-l", selector, "-o", descriptions).removeprefix("deployed:")
+    labels = "jsonpath={range .items[*]}{.metadata.labels.status}:{.metadata.labels.fingerprint}{end}"
+    return kubectl("get", "secrets", "-n", NAMESPACE, "-l", selector, "-o", labels).removeprefix("deployed:")
 
 
 def _upgrade(kubectl: Kubectl, operator_image: str, label: str) -> None:

@@ -54,6 +54,8 @@ def up(say: Say) -> DevCluster:
             examples = pool.submit(_serve_examples, kubectl)
             chart.install(kubectl, operator.image, say)
             examples.result()
+    # Outside the lock, so that waiting for a broken operator does not hold up the command that brings the fix.
+    chart.await_operator(kubectl, operator.image)
     return DevCluster(home)
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from proofplane.adapters.devcluster.errors import ClusterUnavailableError
 from proofplane.adapters.devcluster.programs import Say
 
 NAME = "proofplane-dev"
@@ -45,9 +46,16 @@ class Home:
 
     @contextmanager
     def locked(self, say: Say) -> Iterator[None]:
-        # Private, because it holds the cluster's keys and root file systems with set-uid programs.
-        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (self.root / "lock").open("w") as lock:
+        try:
+            # Private, because it holds the cluster's keys and root file systems with set-uid programs.
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = (self.root / "lock").open("w")
+        except OSError as error:
+            raise ClusterUnavailableError(
+                f"The development cluster cannot use {self.root}: {error.strerror}. "
+                "Set XDG_CACHE_HOME to a folder that you can write to."
+            ) from error
+        with lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:

@@ -1,5 +1,6 @@
 """The cluster as a kind container, with images built from their Containerfiles."""
 
+import os
 import shutil
 import tempfile
 from importlib.resources import files
@@ -34,7 +35,7 @@ class Kind:
         return None if _answering_engine() else "it needs a running Docker or Podman engine"
 
     def is_running(self) -> bool:
-        return self._engine_record.exists() and Kubectl(self._home).succeeds("get", "--raw=/version")
+        return os.access(self._engine_record, os.R_OK) and Kubectl(self._home).succeeds("get", "--raw=/version")
 
     def start(self, operator: OperatorSource, say: Say) -> None:
         engine = _answering_engine() or "docker"

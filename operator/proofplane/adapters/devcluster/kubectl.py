@@ -34,7 +34,7 @@ class Kubectl:
     def apply(self, manifests: str) -> None:
         self("apply", "--server-side", "--force-conflicts", "--filename=-", stdin=manifests.encode())
 
-    def await_rollout(self, namespace: str, deployment: str, image: str, seconds: float = 120) -> None:
+    def await_rollout(self, namespace: str, deployment: str, image: str, seconds: float = 90) -> None:
         """Wait for a Deployment to be ready. Give up early when one of its pods that runs `image` keeps failing."""
         deadline = time.monotonic() + seconds
         while not self.succeeds("rollout", "status", f"deployment/{deployment}", "-n", namespace, "--timeout=3s"):

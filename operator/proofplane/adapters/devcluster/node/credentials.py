@@ -24,6 +24,17 @@ _CLIENTS = {
 _SERVER_NAMES = ("localhost", "kubernetes", *(f"kubernetes.default{end}" for end in ("", ".svc", ".svc.cluster.local")))
 _SERVER_ADDRESSES = ("127.0.0.1", layout.ADDRESS, layout.API_SERVICE_ADDRESS)
 _AUTHORITY = f"CN={NAME}-ca"
+_SIGNS_CERTIFICATES = x509.KeyUsage(
+    key_cert_sign=True,
+    crl_sign=False,
+    digital_signature=False,
+    content_commitment=False,
+    key_encipherment=False,
+    data_encipherment=False,
+    key_agreement=False,
+    encipher_only=False,
+    decipher_only=False,
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +46,7 @@ class _Identity:
 def write(state: Path, host_port: int) -> None:
     """Write keys and kubeconfigs. The authority's own key is never stored."""
     signer = _new_key()
-    authority = _certify(_AUTHORITY, signer, signer, x509.KeyUsage(*[False] * 5, True, True, False, False))
+    authority = _certify(_AUTHORITY, signer, signer, _SIGNS_CERTIFICATES)
     identities = {name: _issue(subject, signer) for name, subject in _CLIENTS.items()}
     server = _issue(f"CN={NAME}", signer, _server_names())
     pki = state / "pki"

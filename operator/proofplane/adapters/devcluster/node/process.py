@@ -56,7 +56,7 @@ def find(home: Home) -> int | None:
     """The id of the node's `unshare`, which shares its mount and network namespaces, if that still runs."""
     try:
         pid, recorded = (home.state / "process").read_text().split()
-    except (FileNotFoundError, ValueError):
+    except (OSError, ValueError):
         return None
     return int(pid) if identity(int(pid)) == recorded else None
 
