@@ -31,7 +31,7 @@ def _handlers(resync: Resync) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
     kopf.on.login(registry=registry)(kopf.login_with_service_account)
 
-    @kopf.index(GROUP, VERSION, ProofRun.plural, registry=registry)
+    @kopf.index(GROUP, VERSION, ProofRun.plural, id="unfinished", registry=registry)
     async def unfinished(namespace: str | None, name: str | None, **_: Any) -> dict[Key, bool]:
         return {(namespace or "", name or ""): True}
 
