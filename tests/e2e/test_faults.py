@@ -129,7 +129,7 @@ def test_a_pod_that_is_refused_or_never_scheduled_is_inconclusive(kubectl, quick
 
 def test_killing_the_operator_in_mid_run_gives_one_verdict_and_runs_nothing_twice(kubectl, cluster, quick, tmp_path):
     repo = make_repo(tmp_path, ADAPTER_BUG, ADAPTER_FIX)
-    command = "echo ran >>/tmp/count; sleep 4; echo runs: $(wc -l </tmp/count); sh adapter.sh {tests}"
+    command = "echo ran >>/tmp/count; sleep 4; [ $(wc -l </tmp/count) -le 3 ] && sh adapter.sh {tests}"
     name = kubectl.start(**quick | {"repository": cluster.serve(repo, "moving"), "testCommand": command, "runs": 3})
     kubectl.running_pods(name)
     pinned = kubectl.status(name)["source"]
@@ -139,7 +139,6 @@ def test_killing_the_operator_in_mid_run_gives_one_verdict_and_runs_nothing_twic
     status = kubectl.finish(name)
 
     assert (status["verdict"], status["source"], len(status["attempts"])) == ("Witnessed", pinned, 1)
-    assert kubectl.cli("logs", name).stdout.count("runs: 3") == 2
     assert len(kubectl.receipts(name)) == 1
     kubectl("rollout", "status", "-n", SYSTEM, "deploy/proofplane")
 

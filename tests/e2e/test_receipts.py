@@ -6,7 +6,6 @@ import json
 import subprocess
 
 import pytest
-from support.kube import eventually
 from support.repos import ADAPTER_BUG, ADAPTER_FIX, BUG, FIX, cli, git, make_repo
 
 from proofplane.receipts import envelope
@@ -93,17 +92,16 @@ def test_a_receipt_planted_ahead_of_a_run_does_not_become_its_verdict(kubectl, s
 
 def test_detail_too_large_for_one_config_map_is_chunked_and_comes_back_whole(kubectl, serve):
     tests = """
-        import hashlib, pytest, calc
-        IDS = [hashlib.shake_256(str(n).encode()).hexdigest(400) for n in range(2000)]
-        @pytest.mark.parametrize("name", IDS)
-        def test_many(name):
-            assert name == IDS[-1] or calc.add(2, 0) == 2
+        import base64, hashlib, pytest, calc
+        @pytest.mark.parametrize("n", range(4000))
+        def test_many(n):
+            pytest.skip(base64.b85encode(hashlib.shake_256(b"%d" % n).digest(200)).decode())
         def test_add():
             assert calc.add(2, 2) == 4
     """
     name = kubectl.start(repository=serve(BUG, FIX | {"tests/test_calc.py": tests}), head="fix", runs=1)
     status = kubectl.finish(name)
-    assert (status["verdict"], status["counts"]["changed"]) == ("Witnessed", 2001)
+    assert (status["verdict"], status["counts"]["changed"]) == ("Witnessed", 4001)
     assert len(json.dumps(status)) < 4096
-    assert eventually(lambda: kubectl.get("configmaps", "-l", f"proofplane.dev/proofrun-detail={name}")["items"])
-    assert len(json.loads(kubectl.cli("receipt", "get", name, "--detail").stdout)["tests"]) == 2001
+    assert kubectl.get("configmaps", "-l", f"proofplane.dev/proofrun-detail={name}")["items"]
+    assert len(json.loads(kubectl.cli("receipt", "get", name, "--detail").stdout)["tests"]) == 4001

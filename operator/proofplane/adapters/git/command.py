@@ -9,7 +9,6 @@ from typing import IO
 
 from proofplane.api.errors import NoEvidenceError
 
-TIMEOUT_SECONDS = 900
 # Archives must hold what a checkout would, whatever the repository says about exports.
 _ATTRIBUTES = "* -export-ignore -export-subst -filter\n"
 
@@ -29,6 +28,7 @@ def host_environment() -> dict[str, str]:
 class Git:
     folder: Path
     variables: Mapping[str, str] = field(default_factory=dict)
+    seconds: int = 900
 
     @classmethod
     def bare(cls, folder: Path, object_format: str = "sha1") -> "Git":
@@ -57,10 +57,10 @@ class Git:
                 input=stdin,
                 stdout=stdout,
                 stderr=subprocess.PIPE,
-                timeout=TIMEOUT_SECONDS,
+                timeout=self.seconds,
             )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise GitError(f"git {arguments[0]} did not run to its end: {error}") from None
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git {arguments[0]} gave no answer in {self.seconds} s") from None
         if done.returncode:
             raise GitError(" ".join(done.stderr.decode(errors="replace").split())[:1000])
         return done.stdout

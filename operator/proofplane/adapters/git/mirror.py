@@ -6,12 +6,15 @@ import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from proofplane.adapters.git.command import Git, GitError
 from proofplane.api.base import Model
 from proofplane.api.errors import NoEvidenceError
 from proofplane.api.proofrun import ProofRunSpec
+
+_CONTACT_SECONDS = 30
 
 
 class Credential(Model):
@@ -53,7 +56,7 @@ def resolve(git: Git, spec: ProofRunSpec) -> tuple[str, str]:
     assert spec.repository
     names = (spec.base or "HEAD", spec.head)
     try:
-        listing = git.text("ls-remote", "--", spec.repository, *names)
+        listing = replace(git, seconds=_CONTACT_SECONDS).text("ls-remote", "--", spec.repository, *names)
     except GitError as error:
         raise NoEvidenceError("RepositoryUnreachable", f"{spec.repository} could not be read: {error}") from None
     advertised = {ref: oid for oid, _, ref in (line.partition("\t") for line in listing.splitlines())}
