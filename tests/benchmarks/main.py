@@ -10,7 +10,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from benchmarks import verdict
 
 OUTPUT = Path(__file__).parents[2] / "build/bench.json"
-BENCHMARKS = {"verdict": verdict.by_digest, "verdict_tag": verdict.by_tag}
+BENCHMARKS = {"verdict": verdict.by_tag, "verdict_digest": verdict.by_digest}
 
 
 def main(names):

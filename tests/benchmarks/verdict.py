@@ -15,7 +15,7 @@ from support.repos import make_repo
 from proofplane.adapters.devcluster.cluster import up
 from proofplane.adapters.kube.client import JOBS, PODS, RUNS, Kube
 
-SAMPLES = 11
+SAMPLES = 9
 NO_OP = """echo 'COUNTERPROOF_RESULT={"verdict":"pass","metrics":{}}' # {tests}"""
 
 
@@ -53,9 +53,9 @@ async def _in_turns(spec):
 
 async def _until(kube, path, selector, condition):
     async with aclosing(kube.follow(path, labelSelector=selector)) as snapshots, asyncio.timeout(120):
-        async for found in snapshots:
-            if condition(list(found.values())):
-                return list(found.values())
+        while not condition(found := list((await anext(snapshots)).values())):
+            pass
+        return found
 
 
 async def _proof_run(kube, spec):

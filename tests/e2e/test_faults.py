@@ -109,9 +109,10 @@ def test_an_evicted_pod_is_retried_on_request_and_the_receipt_lists_both_attempt
 def test_a_second_pod_voids_the_attempt(kubectl, quick):
     name = kubectl.start(**quick | {"testCommand": "sleep 6; sh adapter.sh {tests}"})
     first = kubectl.get("pod", "-n", SANDBOXES, kubectl.running_pods(name)[0])
-    metadata = {"generateName": "second-", "namespace": SANDBOXES, "labels": first["metadata"]["labels"]}
+    metadata = {"name": name, "namespace": SANDBOXES, "labels": first["metadata"]["labels"]}
     kubectl("create", body={"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": first["spec"]})
     status = kubectl.finish(name)
+    kubectl("delete", "pod", "-n", SANDBOXES, name, "--ignore-not-found")
     assert (status["verdict"], [each.get("voided") for each in status["attempts"]]) == (
         "Witnessed",
         ["SecondPod", None],

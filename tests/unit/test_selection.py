@@ -2,7 +2,8 @@ import pytest
 
 from proofplane.api.errors import NoEvidenceError
 from proofplane.api.proofrun import ProofRunSpec
-from proofplane.rules.selection import Change, Tree, select
+from proofplane.rules.selection import Change, select
+from proofplane.workloads.runners.base import Tree
 
 
 def choose(base, change, **spec):

@@ -146,8 +146,19 @@ spec:
                 enum:
                 - auto
                 - pytest
+                - unittest
+                - node
+                - jest
+                - vitest
+                - go
+                - junit
                 - json-v1
                 type: string
+              junitReports:
+                maxLength: 1024
+                pattern: ^[^/\x00][^\x00]*$
+                type: string
+                description: A glob for the JUnit XML that the command writes, if it cannot be told where with {junit}.
               tests:
                 description: Test files to run in place of the changed ones.
                 items:
@@ -235,6 +246,9 @@ spec:
               rule: has(self.testCommand) == has(oldSelf.testCommand) && (!has(self.testCommand) || self.testCommand == oldSelf.testCommand)
             - message: 'runner cannot change: create a new ProofRun'
               rule: has(self.runner) == has(oldSelf.runner) && (!has(self.runner) || self.runner == oldSelf.runner)
+            - message: 'junitReports cannot change: create a new ProofRun'
+              rule: has(self.junitReports) == has(oldSelf.junitReports) && (!has(self.junitReports) || self.junitReports ==
+                oldSelf.junitReports)
             - message: 'tests cannot change: create a new ProofRun'
               rule: has(self.tests) == has(oldSelf.tests) && (!has(self.tests) || self.tests == oldSelf.tests)
             - message: 'supportFiles cannot change: create a new ProofRun'

@@ -32,7 +32,7 @@ Repository = Annotated[
         pattern=r"^((https?|git|file)://[^\s/@?#]*/|ssh://(\w[-\w.]*@)?\w[^\s/@?#]*/|\w[-\w.]*@\w[-\w.]*:)[^-\s?#][^\s?#]*$",
     ),
 ]
-RunnerName = Literal["auto", "pytest", "json-v1"]
+RunnerName = Literal["auto", "pytest", "unittest", "node", "jest", "vitest", "go", "junit", "json-v1"]
 
 
 class Upload(Model):
@@ -80,6 +80,9 @@ class ProofRunSpec(Model):
         None, description="A shell command; {tests} stands for the selected files. By default it is detected."
     )
     runner: RunnerName = Field("auto", description="How results are read. By default it follows from the command.")
+    junit_reports: TreePath | None = Field(
+        None, description="A glob for the JUnit XML that the command writes, if it cannot be told where with {junit}."
+    )
     tests: list[TreePath] = Field([], max_length=256, description="Test files to run in place of the changed ones.")
     support_files: list[TreePath] = Field([], max_length=256, description="More files or folders to overlay on BASE.")
     runs: int = Field(5, ge=1, le=20, description="How often a witness must repeat on each side, under varied seeds.")

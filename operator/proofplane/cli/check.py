@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @click.option("--test-command", metavar="'CMD {tests}'", help="How to run tests. By default it is detected.")
 @click.option("--setup-command", metavar="CMD", help="Run once on each side, before the tests.")
 @click.option("--runner", "--result-protocol", metavar="NAME", help="How results are read, such as json-v1.")
+@click.option("--junit-reports", metavar="GLOB", help="Where the command writes JUnit XML, if not to {junit}.")
 @click.option("--test", "tests", metavar="FILE", multiple=True, help="Run this test file, not the changed ones.")
 @click.option("--support-file", "support_files", metavar="PATH", multiple=True, help="Overlay this on BASE too.")
 @click.option("--omit", metavar="PATH", multiple=True, help="Leave this out of both sides, such as a submodule.")

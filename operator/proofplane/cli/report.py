@@ -88,7 +88,7 @@ def _reproduce(spec: ProofRunSpec, base: str, head: str) -> str:
     words += ["--exact-base"] if spec.base_mode == "Exact" else []
     flags = {"tests": "--test", "support_files": "--support-file", "omit": "--omit", "runner": "--runner"}
     flags |= {"test_command": "--test-command", "setup_command": "--setup-command", "runs": "--runs"}
-    flags |= {"test_timeout_seconds": "--test-timeout"}
+    flags |= {"test_timeout_seconds": "--test-timeout", "junit_reports": "--junit-reports"}
     for name, value in spec.model_dump(include=set(flags), exclude_defaults=True, by_alias=False).items():
         for each in value if isinstance(value, list) else [value]:
             words += [flags[name], str(each)]

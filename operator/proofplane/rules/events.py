@@ -51,7 +51,7 @@ class Frame(_Fact):
 
 
 class Error(_Fact):
-    language: Literal["python"] = "python"
+    language: Literal["python", "javascript"] = "python"
     types: list[str] = []  # Most specific first.
     message: str = ""
     frames: list[Frame] = []  # Outermost first.

@@ -8,8 +8,9 @@ from proofplane.api.errors import NoEvidenceError
 from proofplane.api.result import Outcome
 from proofplane.rules import events
 from proofplane.rules.events import Case, StepOutput
-from proofplane.rules.failures import IsTestCode, classify, headline
-from proofplane.workloads.runners import Runner
+from proofplane.rules.failures import classify
+from proofplane.rules.failures.trace import IsTestCode, headline
+from proofplane.workloads.runners.base import Runner
 
 ADAPTER_CASE = "(the selected tests)"
 

@@ -11,15 +11,9 @@ from proofplane.api import limits
 from proofplane.api.errors import NoEvidenceError
 from proofplane.api.proofrun import ProofRunSpec
 from proofplane.rules import layout
-from proofplane.rules.configuration import Reader, python_test_patterns, section
-from proofplane.workloads import runners
-from proofplane.workloads.runners import Runner
-
-
-@dataclass(frozen=True)
-class Tree:
-    paths: Set[str]
-    read: Reader  # None for a file that is absent, or too large to inspect.
+from proofplane.rules.configuration import python_test_patterns, section
+from proofplane.workloads.runners import CUSTOM, RUNNERS
+from proofplane.workloads.runners.base import Runner, Tree
 
 
 @dataclass(frozen=True)
@@ -96,9 +90,11 @@ def _affected(changed: Sequence[str], all_tests: Set[str], head: Tree) -> list[s
 
 def _runner(spec: ProofRunSpec, test_files: Sequence[str], head: Tree) -> tuple[Runner, str]:
     if spec.runner != "auto":
-        runner = runners.RUNNERS[spec.runner]
+        runner = RUNNERS[spec.runner]
+    elif spec.junit_reports:
+        runner = RUNNERS["junit"]
     elif spec.test_command:
-        runner = runners.invoked_by(spec.test_command)
+        runner = next((each for each in RUNNERS.values() if each.invoked_by(spec.test_command, head)), CUSTOM)
     else:
         runner = _detect(test_files, head)
     command = spec.test_command or runner.default_command
@@ -110,9 +106,12 @@ def _runner(spec: ProofRunSpec, test_files: Sequence[str], head: Tree) -> tuple[
 
 
 def _detect(test_files: Sequence[str], head: Tree) -> Runner:
-    if not test_files or any(path.endswith(".py") for path in test_files):
-        return runners.PYTEST
-    raise NoEvidenceError("NoTestCommand", f"no known runner takes {test_files[0]}: give a test command")
+    """Where a change has tests in several languages, the runner that takes most of them."""
+    own = [(runner, [path for path in test_files if path.endswith(runner.suffixes)]) for runner in RUNNERS.values()]
+    able = [(runner, files) for runner, files in own if files and runner.detected(files, head)]
+    if test_files and not able:
+        raise NoEvidenceError("NoTestCommand", f"no known runner takes {test_files[0]}: give a test command")
+    return max(able, key=lambda pair: len(pair[1]))[0] if able else RUNNERS["pytest"]
 
 
 def _existing(names: Sequence[str], paths: Set[str], field: str) -> list[str]:

@@ -15,7 +15,8 @@ from proofplane.api.plan import FileChange, Plan
 from proofplane.api.proofrun import ProofRunSpec
 from proofplane.api.result import Judge, Revision, Source
 from proofplane.rules import layout
-from proofplane.rules.selection import Change, Selection, Tree, select
+from proofplane.rules.selection import Change, Selection, select
+from proofplane.workloads.runners.base import Tree
 
 Origin = Literal["Repository", "Upload", "Local"]
 ReadObject = Callable[[str], bytes]

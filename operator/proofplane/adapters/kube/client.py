@@ -70,9 +70,9 @@ class Kube:
         """With the user's kubeconfig, which is never written."""
         if "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ and not context:
             return cls.in_cluster()
-        configuration = Configuration()
+        configuration, files = Configuration(), os.environ.get("KUBECONFIG") or None
         try:
-            loader = await config.load_kube_config(None, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
+            loader = await config.load_kube_config(files, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
         except (config.ConfigException, OSError, yaml.YAMLError) as error:
             advice = 'for the development cluster, run `proofplane cluster up` and `eval "$(proofplane cluster env)"`'
             raise InputError(f"no usable kubeconfig ({error}); {advice}") from None

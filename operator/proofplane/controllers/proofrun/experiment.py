@@ -121,16 +121,18 @@ class Experiment:
     def _step(self, task: _Task, files: Sequence[str], so_far: SideRun) -> Step:
         spec, runner = self.run.spec, RUNNERS[self.plan.judge.runner]
         return Step(
-            command=fill(runner.rewrite(self.plan.judge.command), files),
+            command=fill(runner.rewrite(self.plan.judge.command), runner.arguments(files)),
             limits=Limits(self._seconds_left(), spec.test_timeout_seconds, self.memory_mib),
             setup=spec.setup_command,
             variables={
                 "PROOFPLANE_SEED": str(task.seed),
                 "PROOFPLANE_IMPORT_ROOTS": ":".join(self.plan.import_roots),
                 "PROOFPLANE_PACKAGES": " ".join(self.plan.packages),
+                "PROOFPLANE_TEST_SECONDS": str(spec.test_timeout_seconds),
+                "PROOFPLANE_JUNIT_REPORTS": spec.junit_reports or "",
             },
             verifiers=runner.verifiers,
-            request={"only": task.only, "skip": [*task.skip, *so_far.endings]},
+            request={"files": files, "only": task.only, "skip": [*task.skip, *so_far.endings]},
             remove=self.plan.overlay if task.old else (),
             patch="old-overlay" if task.old else None,
         )

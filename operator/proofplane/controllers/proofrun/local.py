@@ -64,7 +64,9 @@ class LocalExecutor:
             await asyncio.to_thread(objects.write_archive, git, tree, destination)
 
         try:
-            async with local_sandbox({}) as head, local_sandbox({}) as base:
+            # Dependencies that a project keeps in its working tree, such as node_modules, are borrowed from there.
+            variables = {"PROOFPLANE_CHECKOUT": str(self.checkout.git.folder) if self.checkout else ""}
+            async with local_sandbox(variables) as head, local_sandbox(variables) as base:
                 sandboxes, memory = {Side.HEAD: head, Side.BASE: base}, self.memory_mib or default_memory_mib()
                 return await Experiment(run, plan, sandboxes, archive, memory, self.progress).conduct()
         except NoEvidenceError as error:

@@ -1,14 +1,10 @@
-"""Why a test failed. Only an assertion, or an exception from the product, shows that behaviour differed."""
+"""Why a Python test failed."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
-from proofplane.api.base import clip
 from proofplane.api.result import Outcome
-from proofplane.rules.events import Error, Frame
-
-IsTestCode = Callable[[str], bool]
+from proofplane.rules.events import Error
+from proofplane.rules.failures.trace import Trace, headline
 
 _SIGNATURE = re.compile(
     r"unexpected keyword argument|invalid keyword argument|positional(-only)? argument|keyword-only argument"
@@ -22,33 +18,13 @@ _SWALLOWED = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class _Trace:
-    """The frames below the test's last own frame: what the test called."""
-
-    called: Sequence[Frame]
-    product: Sequence[Frame]
-
-
-def classify(error: Error, is_test_code: IsTestCode) -> Outcome:
-    inside = [(index, frame) for index, frame in enumerate(error.frames) if not frame.file.startswith(("/", "<"))]
-    last_own = max((index for index, frame in inside if is_test_code(frame.file)), default=-1)
-    trace = _Trace(error.frames[last_own + 1 :], [frame for index, frame in inside if index > last_own])
-    return _python(error, trace)
-
-
-def headline(error: Error) -> str:
-    lines = [line.strip() for line in error.message.splitlines() if line.strip()]
-    return clip(": ".join([*error.types[:1], *lines[:1]]), 300)
-
-
-def _python(error: Error, trace: _Trace) -> Outcome:
+def classify(error: Error, trace: Trace) -> Outcome:
     types = set(error.types)
     if "MemoryError" in types:
         return Outcome.OUT_OF_MEMORY
     if "Failed" in types and error.message.startswith("Timeout"):  # pytest-timeout
         return Outcome.TIMED_OUT
-    if _python_lacks_api(error, trace):
+    if _lacks_api(error, trace):
         return Outcome.MISSING_API
     if types & {"AssertionError", "Failed"}:
         return Outcome.ASSERTION
@@ -59,7 +35,7 @@ def _python(error: Error, trace: _Trace) -> Outcome:
     return Outcome.EXCEPTION if wrong_value and not trace.called else Outcome.TEST_ERROR
 
 
-def _python_lacks_api(error: Error, trace: _Trace) -> bool:
+def _lacks_api(error: Error, trace: Trace) -> bool:
     types = set(error.types)
     if "ImportError" in types or (error.cause and "ImportError" in error.cause.types and not trace.product):
         return True

@@ -1,0 +1,28 @@
+"""A failure's stack, seen from the test."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from proofplane.api.base import clip
+from proofplane.rules.events import Error, Frame
+
+IsTestCode = Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The frames below the test's last own frame: what the test called, and the product's share of that."""
+
+    called: Sequence[Frame]
+    product: Sequence[Frame]
+
+    @classmethod
+    def of(cls, error: Error, is_test_code: IsTestCode) -> "Trace":
+        inside = [(index, frame) for index, frame in enumerate(error.frames) if not frame.file.startswith(("/", "<"))]
+        last_own = max((index for index, frame in inside if is_test_code(frame.file)), default=-1)
+        return cls(error.frames[last_own + 1 :], [frame for index, frame in inside if index > last_own])
+
+
+def headline(error: Error) -> str:
+    lines = [line.strip() for line in error.message.splitlines() if line.strip()]
+    return clip(": ".join([*error.types[:1], *lines[:1]]), 300)

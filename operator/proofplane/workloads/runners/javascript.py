@@ -1,0 +1,6 @@
+"""JavaScript's runners."""
+
+from proofplane.workloads.runners.base import Runner
+
+RUNNERS: tuple[Runner, ...] = ()
+IN_ANY_COMMAND: tuple[str, ...] = ()
