@@ -27,9 +27,12 @@ overrun() {
     [ "$now" -le "$deadline" ] || { echo deadline; return; }
     [ "$1" = "$seen" ] || seen=$1 since=$now
     [ "$seen" -gt 0 ] && [ $((now - since)) -gt "$test_seconds" ] || continue
-    case $(tail -n 1 "$step/events") in
+    # An import says nothing about tests, and a command with no other events has only the deadline.
+    case $(grep -v '"event":"import"' "$step/events" | tail -n 1) in
+    '') ;;
     *'"event":"finish"'*) [ $((now - since)) -le $((test_seconds * 3)) ] ;;
-    *'"event":"collect"'*) [ $((now - since)) -le $((test_seconds * 6)) ] ;;
+    *'"Action":'*'"Test":'*) false ;;
+    *'"event":"collect"'* | *'"Action":'*) [ $((now - since)) -le $((test_seconds * 6)) ] ;;
     *) false ;;
     esac || { echo stalled; return; }
   done
@@ -73,12 +76,19 @@ run() {
   stage=test
   environment
   supervise command.sh
+  gather
+  return $code
 }
+
+# A verifier redefines this to attach what the command left in files.
+gather() { :; }
 
 run 2>/dev/null
 code=$?
 cd "$step" || exit
-tail -c "$tail_bytes" stdout >1; tail -c "$tail_bytes" stderr >2; head -c "$event_bytes" events >3
+tail -c "$tail_bytes" stdout >1; tail -c "$tail_bytes" stderr >2
+cat reports/* events 2>/dev/null | head -c "$event_bytes" >3
+[ $(wc -c <3) -lt "$event_bytes" ] || echo output >cause
 echo "$stage $code $(cat cause 2>/dev/null || echo none)" $(wc -c <1) $(wc -c <2)
 cat 1 2 3
-rm -f stdout stderr events 1 2 3
+rm -rf stdout stderr events reports junit 1 2 3

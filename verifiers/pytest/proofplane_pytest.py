@@ -6,17 +6,26 @@ import os
 from typing import Any, Generator, Sequence
 
 import pytest
-from proofplane_events import describe, emit, locate, portable, request
+from proofplane_events import OWNER, Ending, describe, emit, locate, portable, request
 
-_OWNER = "PROOFPLANE_PYTEST_RUNNING"
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests() -> Generator[None, Any, None]:
+    """pytest gives up before it collects anything if the conftest.py above a named file cannot be imported."""
+    raised = (yield).excinfo
+    if raised and raised[0].__name__ == "ConftestImportFailure" and OWNER not in os.environ:
+        folder = portable(os.path.dirname(raised[1].path) + os.sep)
+        error = describe(raised[1].__cause__ or raised[1])
+        for file in [file for file in request()["files"] if file.startswith(folder)] or [""]:
+            emit("uncollectable", file=file, error=error)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     # A pytest that a test starts inherits this plugin; its results are not the change's tests.
     worker = hasattr(config, "workerinput")
-    if _OWNER in os.environ and not worker:
+    if OWNER in os.environ and not worker:
         return
-    os.environ[_OWNER] = "1"
+    os.environ[OWNER] = "1"
     config.option.maxfail = 0
     config.option.continue_on_collection_errors = True
     config.pluginmanager.register(Reporter(config), "proofplane-reporter")
@@ -31,8 +40,7 @@ class Reporter:
         self.config = config
         self.request = request()
         self.deselected: list[pytest.Item] = []
-        self.current: pytest.Item | None = None
-        self.ending: dict[str, Any] = {}
+        self.ending = Ending()
 
     def identify(self, node: pytest.Item) -> str:
         """The node id, from the top of the tree rather than from pytest's rootdir."""
@@ -74,12 +82,11 @@ class Reporter:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
-        self.current, self.ending = item, {}
+        self.ending = Ending()
         emit("start", id=self.identify(item))
         result = yield
-        self.current = None
-        if result.excinfo is None and self.ending:
-            emit("end", id=self.identify(item), **self.ending)
+        if result.excinfo is None:
+            self.ending.report(self.identify(item))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
@@ -89,21 +96,17 @@ class Reporter:
         raised = raised or call.excinfo
         error = raised.value if raised else None
         if hasattr(report, "wasxfail") or (report.failed and str(report.longrepr).startswith("[XPASS(strict)]")):
-            self.record("xfailed" if not report.failed else "error", AssertionError(str(report.longrepr)))
+            self.ending.record("xfailed" if not report.failed else "error", AssertionError(str(report.longrepr)))
         elif report.skipped:
-            self.record("skipped", error)
+            self.ending.record("skipped", error)
         elif error is not None or report.failed:
-            self.record("failed" if call.when == "call" else "error", error or RuntimeError(str(report.longrepr)))
+            self.ending.record(
+                "failed" if call.when == "call" else "error", error or RuntimeError(str(report.longrepr))
+            )
         elif call.when == "call":
-            self.record("passed", None)
-
-    def record(self, outcome: str, error: BaseException | None) -> None:
-        # A skipped subtest does not undo a pass; the first failure stands over everything.
-        rank = {"skipped": 0, "passed": 1, "xfailed": 2, "failed": 3, "error": 3}
-        if not self.ending or rank[outcome] > rank[self.ending["outcome"]]:
-            self.ending = {"outcome": outcome, **({"error": describe(error)} if error else {})}
+            self.ending.record("passed", None)
 
     def pytest_unconfigure(self) -> None:
         if not hasattr(self.config, "workerinput"):
             emit("finish")
-            os.environ.pop(_OWNER, None)
+            os.environ.pop(OWNER, None)

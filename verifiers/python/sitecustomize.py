@@ -14,6 +14,7 @@ from importlib.util import module_from_spec
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from types import ModuleType
 
 _HERE = os.path.dirname(__file__)
 _TREE = os.environ.get("PROOFPLANE_TREE", "")
@@ -61,6 +62,25 @@ class _Observer:
         if spec is not None and spec.has_location and spec.origin:
             _imported.add(name)
             _report(name, spec.origin)
+        return spec
+
+
+class _UnittestHook:
+    """Installs the reporter once unittest has loaded. Importing it any sooner would slow every process."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name) if name == "unittest" else None
+        if spec is None or spec.loader is None:
+            return None
+        sys.meta_path.remove(cls)
+        load = spec.loader.exec_module
+
+        def load_and_install(module: ModuleType) -> None:
+            load(module)
+            __import__("proofplane_unittest").install()
+
+        spec.loader.exec_module = load_and_install  # type: ignore[method-assign]
         return spec
 
 
@@ -112,4 +132,6 @@ if _EVENTS:
     atexit.register(_report_the_unobserved)
     sys.meta_path.insert(0, _Observer)
     sys.addaudithook(_audit)
+    if os.environ.get("PROOFPLANE_UNITTEST") and "PROOFPLANE_PYTHON_RUNNING" not in os.environ:
+        sys.meta_path.insert(0, _UnittestHook)
 _load_the_shadowed_sitecustomize()

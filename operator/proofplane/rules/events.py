@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import Base64Bytes, Base64Str, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from proofplane.api.base import explain
 from proofplane.api.errors import NoEvidenceError
@@ -48,10 +48,11 @@ class Frame(_Fact):
     file: str  # Relative inside the tree, absolute outside it.
     function: str = ""
     forwards: bool = False
+    statement: str = ""  # Its source, inside the tree.
 
 
 class Error(_Fact):
-    language: Literal["python", "javascript"] = "python"
+    language: Literal["python", "javascript", "go", "junit"] = "python"
     types: list[str] = []  # Most specific first.
     message: str = ""
     frames: list[Frame] = []  # Outermost first.
@@ -93,7 +94,7 @@ class Start(_Fact):
 class End(_Fact):
     event: Literal["end"]
     id: str
-    outcome: Literal["passed", "failed", "error", "skipped", "xfailed"]
+    outcome: Literal["passed", "failed", "error", "skipped", "xfailed", "flaky"]
     error: Error | None = None
 
 
@@ -108,7 +109,21 @@ class Finish(_Fact):
     event: Literal["finish"]
 
 
-Event = Cases | Collect | Uncollectable | Start | End | Import | Finish
+class Report(_Fact):
+    """A file in a runner's own format, for rules/reports to read."""
+
+    event: Literal["report"]
+    kind: Literal["junit", "go-source", "go-excluded", "go-module", "go-foreign"]
+    tree: Base64Str
+    name: Base64Str
+    content: Base64Bytes
+
+    def portable(self, text: str) -> str:
+        """The text without the sandbox's own path, so that both sides spell it alike."""
+        return text.replace(f"file://{self.tree}/", "").replace(f"{self.tree}/", "")
+
+
+Event = Cases | Collect | Uncollectable | Start | End | Import | Finish | Report
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")], config={"defer_build": True})
 
 

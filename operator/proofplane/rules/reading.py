@@ -1,12 +1,13 @@
 """One side's run, read from its steps. A test that hangs or dies is marked, and the next step runs the rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from proofplane.api.base import clip
 from proofplane.api.errors import NoEvidenceError
 from proofplane.api.result import Outcome
-from proofplane.rules import events
+from proofplane.rules import events, reports
 from proofplane.rules.events import Case, StepOutput
 from proofplane.rules.failures import classify
 from proofplane.rules.failures.trace import IsTestCode, headline
@@ -33,7 +34,12 @@ _STOPS = {
     "memory": Ending(Outcome.OUT_OF_MEMORY, "stopped at the memory limit"),
     "output": Ending(Outcome.OUTPUT_LIMIT, "stopped at the limit for output"),
 }
-_REPORTED = {"error": Outcome.SETUP_ERROR, "skipped": Outcome.SKIPPED, "xfailed": Outcome.EXPECTED_FAILURE}
+_REPORTED = {
+    "error": Outcome.SETUP_ERROR,
+    "skipped": Outcome.SKIPPED,
+    "xfailed": Outcome.EXPECTED_FAILURE,
+    "flaky": Outcome.FLAKY,
+}
 _SIGKILL = 128 + 9
 
 
@@ -53,17 +59,25 @@ class SideRun:
         if case.id in self.cases and self.cases[case.id].deselected:
             return Ending(Outcome.DESELECTED)
         if case.id not in self.cases:
+            # A subtest is never reached when the test around it ends first.
+            outer = case.id
+            while len(outer := outer.rpartition("/")[0]) >= len(case.function) > 0:
+                if outer in self.endings and self.endings[outer].outcome != Outcome.PASSED:
+                    return self.endings[outer]
             for path, ending in self.broken_files.items():
                 if not path or f"{case.file}/".startswith(f"{path}/"):
                     return ending
         return Ending(Outcome.ABSENT, self.fault.message if self.fault else "the runner gave no result for it")
 
 
-def read_step(run: SideRun, output: StepOutput, runner: Runner, is_test_code: IsTestCode) -> bool:
+def read_step(
+    run: SideRun, output: StepOutput, runner: Runner, is_test_code: IsTestCode, files: Sequence[str] = ()
+) -> bool:
     """Adds a step's results to `run`. True if the runner was cut short at a known place, and can go on past it."""
     run.output = output.tail
+    settled = len(run.endings) + len(run.broken_files)
     try:
-        stream = events.parse_events(output.events)
+        stream, unfinished = reports.translate(output, files, run.cases.keys())
         in_flight, collecting = _follow(run, stream, is_test_code)
         if output.stage != "test" or not any(not isinstance(event, events.Import) for event in stream):
             _read_without_events(run, output, runner)
@@ -76,10 +90,13 @@ def read_step(run: SideRun, output: StepOutput, runner: Runner, is_test_code: Is
     run.endings |= dict.fromkeys(in_flight, stop)
     if collecting:
         run.broken_files[collecting] = stop
-    elif not run.cases and not run.broken_files and (output.exit_code not in (0, 5) or _stop(output)):
+    elif (not run.cases and not run.broken_files and (output.exit_code not in (0, 5) or _stop(output))) or (unfinished and output.stopped_for == "deadline"):
         run.fault = _fault(output, "the runner")
     more = bool(collecting) or any(not case.deselected and case.id not in run.endings for case in run.cases.values())
-    return more and bool(in_flight or collecting) and output.stopped_for not in ("deadline", "closed")
+    gave_up = not run.cases and not any(isinstance(event, events.Finish | events.Cases) for event in stream)
+    advanced = len(run.endings) + len(run.broken_files) > settled
+    can_go_on = unfinished or gave_up or (more and bool(in_flight or collecting))
+    return can_go_on and advanced and output.stopped_for not in ("deadline", "closed")
 
 
 def _follow(run: SideRun, stream: list[events.Event], is_test_code: IsTestCode) -> tuple[set[str], str]:
@@ -102,10 +119,8 @@ def _follow(run: SideRun, stream: list[events.Event], is_test_code: IsTestCode) 
             case events.Start():
                 in_flight.add(event.id)
             case events.End():
+                _note_ending(run, event.id, _ending(event, is_test_code), started=event.id in in_flight)
                 in_flight.discard(event.id)
-                ending = _ending(event, is_test_code)
-                if run.endings.setdefault(event.id, ending).outcome != ending.outcome:
-                    run.endings[event.id] = Ending(Outcome.FLAKY, "it ran more than once, with different results")
             case events.Import():
                 _note_import(run, event)
     return in_flight, collecting
@@ -116,6 +131,14 @@ def _ending(event: events.End, is_test_code: IsTestCode) -> Ending:
         return Ending(Outcome.PASSED)
     error = event.error or events.Error()
     return Ending(_REPORTED.get(event.outcome) or classify(error, is_test_code), headline(error))
+
+
+def _note_ending(run: SideRun, test: str, ending: Ending, started: bool) -> None:
+    earlier = run.endings.setdefault(test, ending)
+    if ending.outcome == Outcome.SETUP_ERROR and not started:  # A shared tear-down, after the test's own end.
+        run.endings[test] = ending if earlier.outcome == Outcome.PASSED else earlier
+    elif earlier.outcome != ending.outcome:
+        run.endings[test] = Ending(Outcome.FLAKY, "it ran more than once, with different results")
 
 
 def _note_import(run: SideRun, event: events.Import) -> None:

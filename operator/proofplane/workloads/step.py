@@ -45,6 +45,9 @@ def archive(step: Step, shipped: Mapping[str, bytes]) -> bytes:
         "request.json": json.dumps(step.request).encode(),
         "command.sh": step.command.encode(errors="surrogateescape"),
     }
+    for name in ("only", "skip"):  # Once more as lines, for verifiers written in sh.
+        if step.request.get(name) is not None:
+            files[name] = "".join(f"{test}\n" for test in step.request[name]).encode()
     if step.setup:
         files["setup.sh"] = step.setup.encode()
     buffer = io.BytesIO()

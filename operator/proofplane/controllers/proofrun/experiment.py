@@ -114,7 +114,7 @@ class Experiment:
         for restart in range(limits.RESTARTS + 1):
             files = [file for file in task.files if file not in run.broken_files]
             output = await self.sandboxes[side].run(f"{task.name}-{restart}", self._step(task, files, run))
-            if not read_step(run, output, runner, is_test_code) or run.broken_files.keys() >= set(files):
+            if not read_step(run, output, runner, is_test_code, files) or run.broken_files.keys() >= set(files):
                 break
         return run
 

@@ -2,10 +2,10 @@
 
 from proofplane.api.result import Outcome
 from proofplane.rules.events import Error
-from proofplane.rules.failures import javascript, python
+from proofplane.rules.failures import go, javascript, junit, python
 from proofplane.rules.failures.trace import IsTestCode, Trace
 
-_LANGUAGES = {"python": python.classify, "javascript": javascript.classify}
+_LANGUAGES = {"python": python.classify, "javascript": javascript.classify, "go": go.classify, "junit": junit.classify}
 
 
 def classify(error: Error, is_test_code: IsTestCode) -> Outcome:

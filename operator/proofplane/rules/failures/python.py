@@ -14,7 +14,11 @@ _SIGNATURE = re.compile(
 _MISSING_PROTOCOL = re.compile(r"object (is not (callable|iterable|subscriptable)|does not support|has no len)")
 _SWALLOWED = re.compile(
     r"\bhasattr\(|\b(ImportError|ModuleNotFoundError)\b|unexpected keyword argument"
-    r"|\bAttributeError\b(?!\W+NoneType)|(?<!NoneType' object )has no attribute"
+    r"|\bAttributeError\b(?!\W+NoneType)|(?<!NoneType' object )has no attribute|unrecognized arguments|No such option"
+)
+# The failing statement asks whether a name exists. unittest's message, "False is not true", would not show it.
+_PROBE = re.compile(
+    r"\b(hasattr|find_spec|signature|getfullargspec)\(|\bgetattr\([^()]*,[^()]*,|(\bin |, ?)(dir|vars)\(|\.__all__\b"
 )
 
 
@@ -39,19 +43,28 @@ def _lacks_api(error: Error, trace: Trace) -> bool:
     types = set(error.types)
     if "ImportError" in types or (error.cause and "ImportError" in error.cause.types and not trace.product):
         return True
+    if not trace.product and _PROBE.search(trace.statement):
+        return True
+    if _rejects_option(error, trace):
+        return True
     if types & {"AssertionError", "Failed"}:
         # Test harnesses and child processes turn an error into a value, which the test then asserts on.
         return bool(_SWALLOWED.search(error.message)) or (
             error.cause is not None and bool(_SWALLOWED.search(headline(error.cause)))
         )
     if "NoneType" in error.message:
-        return False
-    acting = [frame for frame in trace.product if frame.function not in ("__getattr__", "__getattribute__")]
+        return "is not callable" in error.message and not trace.product
     if "AttributeError" in types:
-        return not acting
+        return not trace.product or trace.product[0].function in ("__getattr__", "__getattribute__", "__setattr__")
     if "TypeError" in types and _SIGNATURE.search(error.message):
         return not trace.product or trace.product[-1].forwards
     if "NotImplementedError" in types:
         return True
     missing = types & {"NameError", "KeyError"} or ("TypeError" in types and _MISSING_PROTOCOL.search(error.message))
     return bool(missing) and not trace.product
+
+
+def _rejects_option(error: Error, trace: Trace) -> bool:
+    """A command-line option that BASE lacks is a missing API, like a new keyword."""
+    in_argparse = [frame.function for frame in trace.called if frame.file.endswith("/argparse.py")]
+    return "NoSuchOption" in error.types or in_argparse[:2] == ["parse_args", "error"]

@@ -15,12 +15,14 @@ class Trace:
 
     called: Sequence[Frame]
     product: Sequence[Frame]
+    statement: str = ""  # What the test's last own frame was running.
 
     @classmethod
     def of(cls, error: Error, is_test_code: IsTestCode) -> "Trace":
         inside = [(index, frame) for index, frame in enumerate(error.frames) if not frame.file.startswith(("/", "<"))]
         last_own = max((index for index, frame in inside if is_test_code(frame.file)), default=-1)
-        return cls(error.frames[last_own + 1 :], [frame for index, frame in inside if index > last_own])
+        product = [frame for index, frame in inside if index > last_own]
+        return cls(error.frames[last_own + 1 :], product, error.frames[last_own].statement if last_own >= 0 else "")
 
 
 def headline(error: Error) -> str:

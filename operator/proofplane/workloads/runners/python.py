@@ -1,8 +1,10 @@
 """Python's runners."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
-from proofplane.workloads.runners.base import Runner, calls
+from proofplane.workloads.runners.base import Runner, Tree, calls
 
 
 def keep_python_hooks(command: str) -> str:
@@ -29,5 +31,44 @@ PYTEST = Runner(
     rewrite=keep_python_hooks,
 )
 
-RUNNERS = (PYTEST,)
-IN_ANY_COMMAND = PYTEST.verifiers
+UNITTEST = Runner(
+    name="unittest",
+    invoked_by=calls(r"-m ?unittest"),
+    default_command="python3 -m unittest {tests}",
+    suffixes=(".py",),
+    verifiers=("python", "unittest"),
+    rewrite=keep_python_hooks,
+)
+
+# Django refuses paths to files.
+DJANGO = replace(
+    UNITTEST,
+    name="django",
+    invoked_by=calls(r"(manage\.py|django-admin|-m django) +test"),
+    arguments=lambda files: [file.removesuffix(".py").replace("/", ".") for file in files],
+)
+
+IN_ANY_COMMAND = ("python", "pytest", "unittest")
+
+
+def _plain_unittest(files: Sequence[str], head: Tree) -> bool:
+    texts = [head.read(file) or "" for file in files]
+    needs_pytest = re.compile(r"^((import|from) pytest\b|(async )?def test|class Test\w*(\(\))?:)", re.MULTILINE)
+    return all(
+        re.search(r"^class \w+\(|\bunittest\b", text, re.MULTILINE) and not needs_pytest.search(text) for text in texts
+    )
+
+
+# Tests that either runner takes. Only the sandbox knows whether pytest is installed.
+EITHER = replace(
+    PYTEST,
+    name="pytest-or-unittest",
+    invoked_by=lambda command, head: False,
+    detected=_plain_unittest,
+    default_command=(
+        f"if python3 -c 'import pytest' 2>/dev/null; then {PYTEST.default_command}; else {UNITTEST.default_command}; fi"
+    ),
+    verifiers=IN_ANY_COMMAND,
+)
+
+RUNNERS = (EITHER, PYTEST, UNITTEST, DJANGO)

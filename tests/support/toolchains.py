@@ -1,0 +1,51 @@
+"""Real test tools that the development environment lacks, fetched once into build/."""
+
+import asyncio
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import rattler
+from support.repos import BIN
+
+CACHE = Path(__file__).parents[2] / "build/toolchains"
+
+
+def _once(name, install):
+    folder = CACHE / name
+    if not (folder / "ready").exists():
+        install(folder)
+        (folder / "ready").touch()
+    return folder
+
+
+def python_with(*requirements):
+    """A virtual environment that holds these packages and nothing else."""
+
+    def install(folder):
+        uv = [BIN / "uv", "--quiet", "--system-certs"]
+        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
+        if requirements:
+            subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, *requirements], check=True)
+
+    return _once("-".join(["python", *requirements]).replace("==", "-"), install)
+
+
+def go(version):
+    """The variables that put this Go on the PATH, with no way to fetch a module."""
+
+    async def install(folder):
+        gateway = rattler.Gateway(cache_dir=CACHE / "conda-index")
+        platform = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [f"go-nocgo={version}"], gateway, virtual_packages=platform)
+        await rattler.install(records, folder, cache_dir=CACHE / "conda-packages", show_progress=False)
+
+    folder = _once(f"go-{version}", lambda folder: asyncio.run(install(folder)))
+    return {
+        "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "GOCACHE": str(CACHE / "go-build"),
+        "GOPROXY": "off",
+        "GOTOOLCHAIN": "local",
+        "CGO_ENABLED": "0",
+    }
