@@ -64,7 +64,8 @@ CHANGE = {
     **package(
         "late",
         "os",
-        "func TestLate(t *testing.T) { if !calc.Fixed { t.Fail() } }\nfunc TestMain(m *testing.M) { m.Run(); os.Exit(1) }",
+        "func TestLate(t *testing.T) { if !calc.Fixed { t.Fail() } }\n"
+        "func TestMain(m *testing.M) { m.Run(); os.Exit(1) }",
     ),
     **package("vet", "", 'func TestVet(t *testing.T) { t.Errorf("%d", "x") }'),
 }

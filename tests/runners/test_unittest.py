@@ -41,7 +41,7 @@ CHANGE = {
             @unittest.expectedFailure
             def test_expected(self): self.assertTrue(calc.FIXED and False)
             def test_starts_a_runner(self):
-                unittest.TestSuite([Old("test_extended")]).run(unittest.TestResult())
+                unittest.TestSuite([SetUp("test_it")]).run(unittest.TestResult())
                 subprocess.run([sys.executable, "-m", "unittest", "tests/test_a_import.py"])
         class Async(unittest.IsolatedAsyncioTestCase):
             async def test_it(self): self.assertTrue(calc.FIXED)
@@ -57,7 +57,7 @@ CHANGE = {
             @classmethod
             def tearDownClass(cls): calc.invert(0)
             def test_it(self): pass
-    """.replace('Old("test_extended")', 'SetUp("test_it")'),
+    """,
 }
 EXPECTED = expected(
     {
@@ -89,9 +89,7 @@ PLAIN_FIX = {"calc.py": FIX["calc.py"], "test/test_calc.py": PLAIN}
 def test_each_kind_of_test_gets_its_verdict(tmp_path, arguments, verdict):
     command = f"'{python_with()}/bin/python' -m unittest {arguments}"
     result = check(make_repo(tmp_path, BASE, CHANGE), "--test-command", command, "--runs", "2", "--test-timeout", "1")
-    assert verdicts(result) == {
-        name: (v.replace("Witnessed", verdict) if v == "Witnessed" else v, r) for name, (v, r) in EXPECTED.items()
-    }
+    assert verdicts(result) == {name: (verdict if v == "Witnessed" else v, r) for name, (v, r) in EXPECTED.items()}
     assert by_name(result)["A::test_raises"]["id"] == "tests/test_kinds.py::A::test_raises"
     assert (result["judge"]["runner"], result["imported"]["base"]) == ("unittest", {"calc": "src/calc/__init__.py"})
 

@@ -73,10 +73,10 @@ class _UnittestHook:
         spec = PathFinder.find_spec(name) if name == "unittest" else None
         if spec is None or spec.loader is None:
             return None
-        sys.meta_path.remove(cls)
         load = spec.loader.exec_module
 
         def load_and_install(module: ModuleType) -> None:
+            sys.meta_path.remove(cls)  # No sooner: `python -m` asks for the spec once without loading it.
             load(module)
             __import__("proofplane_unittest").install()
 

@@ -88,9 +88,12 @@ def read_step(
         return False
     stop = _stop(output) or Ending(Outcome.CRASHED, f"the runner ended inside it, with exit code {output.exit_code}")
     run.endings |= dict.fromkeys(in_flight, stop)
+    found_nothing = not run.cases and not run.broken_files and (output.exit_code not in (0, 5) or _stop(output))
+    # Without a fault, tests that the runner had no time to list would seem not to collect.
+    unlisted = unfinished and output.stopped_for == "deadline"
     if collecting:
         run.broken_files[collecting] = stop
-    elif (not run.cases and not run.broken_files and (output.exit_code not in (0, 5) or _stop(output))) or (unfinished and output.stopped_for == "deadline"):
+    elif found_nothing or unlisted:
         run.fault = _fault(output, "the runner")
     more = bool(collecting) or any(not case.deselected and case.id not in run.endings for case in run.cases.values())
     gave_up = not run.cases and not any(isinstance(event, events.Finish | events.Cases) for event in stream)

@@ -20,6 +20,7 @@ _NO_WITNESS = {
         r"|ImportError|ModuleNotFound|NotImplemented(Error|Exception)|unexpected keyword argument|[Nn]ot implemented"
         r"|(?<!NoneType' object )has no attribute|is not a (function|constructor)|is not defined"
         r"|Cannot find (module|package)|does not provide an export|MODULE_NOT_FOUND"
+        r"|undefined['\"][^'\"]{0,20}['\"]function"
         r"|NoMethodError|LoadError|uninitialized constant|wrong number of arguments|unknown keyword"
         r"|undefined (method|function|symbol|reference)|Class \S+ not found|UndefinedFunctionError|command not found"
     ),

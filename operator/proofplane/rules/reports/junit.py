@@ -63,7 +63,8 @@ def translate(reports: Sequence[Report], files: Sequence[str]) -> Iterator[Event
         problem = entry.problem if entry.problem is not None else entry.element.find("skipped")
         if entry.stands_in and problem is not None:
             error, skipped = junit_errors.describe(problem, entry.report, entry.group), problem.tag == "skipped"
-            yield Uncollectable(event="uncollectable", file=homes.of(entry, entry.name), skipped=skipped, error=error)
+            for file in homes.hidden_by(entry):
+                yield Uncollectable(event="uncollectable", file=file, skipped=skipped, error=error)
     cases = [
         Case(id=test, function=function, file=homes.of(entry))
         for entry, (test, function) in zip(tests, _identities(tests), strict=True)
@@ -127,6 +128,10 @@ class _Homes:
         if self._identified:
             return entry.file or entry.group
         return next(iter(self._files)) if len(self._files) == 1 else ""
+
+    def hidden_by(self, stand_in: _Entry) -> set[str]:
+        """Where tests name no file, any of them may belong to the one that failed to load."""
+        return {self.of(stand_in, stand_in.name), *([] if self._identified else [self.of(stand_in)])}
 
     def _match(self, entry: _Entry, *more: str) -> str | None:
         for clue in (entry.file, entry.group, *more, *entry.suites):

@@ -10,7 +10,8 @@ Reported = Literal["failed", "error", "skipped", "xfailed", "flaky"]
 
 _TEXT_CHARACTERS = 20_000
 _NAME = r"[\w.$:]{0,200}(?:Error|Exception|Failure|Exit|Interrupt|Iteration|Failed|Warning)\b"
-_NAMED = re.compile(rf"^(?:E +| *cause: )?({_NAME})(?::| \[|$)", re.MULTILINE)
+_NAMED = re.compile(rf"^(?:E +)?({_NAME})(?::| \[|$)", re.MULTILINE)
+_NODE_CAUSE = re.compile(rf"failureType: '\w+',\s+cause: \[?({_NAME})")
 _PYTEST_TYPE = re.compile(r"^\S+\.py:\d+: (\w+)\Z", re.MULTILINE)
 _PYTHON_FRAME = re.compile(r'^(?:(\S+\.py):\d+:(?: in (\w+))?| {1,8}File "(.+)", line \d+, in (\w+))', re.MULTILINE)
 _NODE_FRAME = re.compile(
@@ -42,7 +43,7 @@ def describe(element: Element, report: Report, test_class: str) -> Error:
     words = "\n".join(line[1:].strip() for line in text.split("\n") if line.startswith("E  ")) or text
     declared = element.get("type", "")
     declared = "" if declared == "testCodeFailure" else declared  # node's word for any failure.
-    named = _PYTEST_TYPE.search(text) or _NAMED.search(message) or _NAMED.search(text)
+    named = _PYTEST_TYPE.search(text) or _NODE_CAUSE.search(text) or _NAMED.search(message) or _NAMED.search(text)
     name = declared if re.fullmatch(_NAME, declared) or not named else named[1]
     message = "" if message.startswith("collection ") else message.removeprefix(f"{name}: ")
     return Error(
