@@ -69,8 +69,9 @@ def test_nodes_report(tmp_path):
 POM = """
     <project><modelVersion>4.0.0</modelVersion><groupId>x</groupId><artifactId>x</artifactId><version>1</version>
     <properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
-    <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.13.2</version></dependency>
-    </dependencies><build><plugins>
+    <dependencies><dependency><groupId>org.junit.jupiter</groupId><artifactId>junit-jupiter</artifactId>
+    <version>5.10.2</version></dependency></dependencies><build><plugins>
+    <plugin><artifactId>maven-resources-plugin</artifactId><version>3.3.1</version></plugin>
     <plugin><artifactId>maven-compiler-plugin</artifactId><version>3.13.0</version></plugin>
     <plugin><artifactId>maven-surefire-plugin</artifactId><version>3.2.5</version></plugin>
     </plugins></build></project>
@@ -85,14 +86,14 @@ def test_mavens_reports(tmp_path):
         calc: source % "static boolean fixed = true; static int invert(int a) { return 0; } public void fresh() {}",
         "src/test/java/org/calc/CalcTest.java": """
             package org.calc;
-            import org.junit.*;
+            import org.junit.jupiter.api.*;
             public class CalcTest {
                 static int tries;
-                @Test public void asserts() { Assert.assertTrue(Calc.fixed); }
+                @Test public void asserts() { Assertions.assertTrue(Calc.fixed); }
                 @Test public void raises() { Calc.invert(0); }
                 @Test public void reflects() throws Exception { Calc.class.getMethod("fresh"); }
                 @Test public void own() { if (!Calc.fixed) throw new IllegalStateException(); }
-                @Test public void wavers() { Assert.assertTrue(Calc.fixed && tries++ > 0); }
+                @Test public void wavers() { Assertions.assertTrue(Calc.fixed && tries++ > 0); }
             }
         """,
     }
