@@ -79,6 +79,7 @@ def read_step(run: SideRun, output: StepOutput, runner: Runner, is_test_code: Is
     elif not run.cases and not run.broken_files and (output.exit_code not in (0, 5) or _stop(output)):
         run.fault = _fault(output, "the runner")
     more = bool(collecting) or any(not case.deselected and case.id not in run.endings for case in run.cases.values())
+    more |= runner.collects_file_by_file
     return more and bool(in_flight or collecting) and output.stopped_for not in ("deadline", "closed")
 
 
@@ -104,7 +105,9 @@ def _follow(run: SideRun, stream: list[events.Event], is_test_code: IsTestCode) 
             case events.End():
                 in_flight.discard(event.id)
                 ending = _ending(event, is_test_code)
-                if run.endings.setdefault(event.id, ending).outcome != ending.outcome:
+                if event.outcome == "error":  # A shared tear-down can fail after its tests have ended.
+                    run.endings[event.id] = ending
+                elif run.endings.setdefault(event.id, ending).outcome != ending.outcome:
                     run.endings[event.id] = Ending(Outcome.FLAKY, "it ran more than once, with different results")
             case events.Import():
                 _note_import(run, event)

@@ -134,5 +134,6 @@ def _configures(runner: Runner, path: str, change: Change) -> bool:
     return any(
         fnmatchcase(basename(path), pattern)
         and section(path, change.base.read(path), name) != section(path, change.head.read(path), name)
-        for pattern, name in runner.configuration.items()
+        for pattern, names in runner.configuration.items()
+        for name in names.split(" ")
     )

@@ -15,12 +15,14 @@ class Trace:
 
     called: Sequence[Frame]
     product: Sequence[Frame]
+    cause: "Trace | None" = None
 
     @classmethod
     def of(cls, error: Error, is_test_code: IsTestCode) -> "Trace":
         inside = [(index, frame) for index, frame in enumerate(error.frames) if not frame.file.startswith(("/", "<"))]
         last_own = max((index for index, frame in inside if is_test_code(frame.file)), default=-1)
-        return cls(error.frames[last_own + 1 :], [frame for index, frame in inside if index > last_own])
+        cause = cls.of(error.cause, is_test_code) if error.cause else None
+        return cls(error.frames[last_own + 1 :], [frame for index, frame in inside if index > last_own], cause)
 
 
 def headline(error: Error) -> str:

@@ -20,12 +20,13 @@ class Runner:
     detected: Callable[[Sequence[str], Tree], bool] = lambda files, head: False
     default_command: str = ""
     suffixes: tuple[str, ...] = ("",)  # Of the test files that it can run.
-    # Its configuration files, as globs, each with the section that is the runner's ("" for the whole file).
+    # Its configuration files, as globs, each with the runner's sections, space-separated ("" for the whole file).
     configuration: Mapping[str, str] = field(default_factory=dict)
     verifiers: tuple[str, ...] = ()  # Folders under verifiers/, each with an environment.sh.
     rewrite: Callable[[str], str] = str  # The command, with the reporter switched on.
     arguments: Callable[[Sequence[str]], Sequence[str]] = list  # What stands for these files in {tests}.
     reads_adapter_line: bool = False
+    collects_file_by_file: bool = False  # So when it is stopped, there may be tests that it has not yet named.
 
 
 def calls(program: str) -> Callable[[str, Tree], bool]:
