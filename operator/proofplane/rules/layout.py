@@ -13,7 +13,7 @@ _TEST_NAME = re.compile(
     re.VERBOSE,
 )
 # Runners that take every source file in these folders for a test.
-_TEST_PATH = re.compile(r"(.*/)?(__tests__/.*\.[cm]?[jt]sx?|test/[^/]*\.[cm]?[jt]s|tests/[^/]*\.rs)")
+_TEST_PATH = re.compile(r"(.*/)?(__tests__/.*\.[cm]?[jt]sx?|test/[^/]*\.[cm]?[jt]s|tests/[^/]*\.rs)|test\.[cm]?js")
 _TEST_FOLDERS = {"test", "tests", "testing", "testsuite", "spec", "specs", "__tests__", "unit_tests", "e2e"}
 _DATA_FOLDERS = {"testdata", "test_data", "test-data", "__snapshots__", "__mocks__", "__fixtures__"}
 _CODE = re.compile(r".*\.(py|pyi|[cm]?[jt]sx?|go|rb|rs|java|kt|cs|php)")
