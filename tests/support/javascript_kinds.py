@@ -72,17 +72,20 @@ test.each([
 test('snapshot', () => { expect(calc.add(2, 2)).toMatchInlineSnapshot(`4`); });
 test('wrong error', () => { expect(() => { calc.fresh(); throw new Error('mine'); }).toThrow('mine'); });
 test('rejects', async () => { await expect((async () => calc.fresh())()).resolves.toBe(1); });
+test('wrong class', () => { try { calc.fresh(); } catch (e) { expect(e).toBeInstanceOf(RangeError); } });
 test('defined', () => { expect(calc.fresh).toBeDefined(); });
 test.todo('todo');
 """
 _OWN = {
     "node": """
 test('parent', async (t) => { await t.test('child', () => { same(calc.add(2, 2), 4); }); });
+test('truthy', () => { require('assert').ok(calc.fresh); });
 test('failing', { todo: true }, () => { same(1, 2); });
 test('skips itself', (t) => { t.skip(); });
 """,
     "jest": _JEST_LIKE + "test.failing('failing', () => { same(1, 2); });\n",
-    "vitest": _JEST_LIKE + "test.fails('failing', () => { same(1, 2); });\ntest('skips itself', (t) => { t.skip(); });\n",
+    "vitest": _JEST_LIKE
+    + "test.fails('failing', () => { same(1, 2); });\ntest('skips itself', (t) => { t.skip(); });\n",
 }
 
 ASSERTION, EXCEPTION = ("Witnessed", "Assertion"), ("Witnessed", "Exception")
@@ -104,12 +107,12 @@ _EXPECTED = {
 }
 _JEST_LIKE_EXPECTED = {
     **dict.fromkeys(["doubles 1", "snapshot"], ASSERTION),
-    **dict.fromkeys(["wrong error", "rejects", "defined"], MISSING),
+    **dict.fromkeys(["wrong error", "wrong class", "rejects", "defined"], MISSING),
     "doubles 0": BOTH,
     "todo": SKIPPED,
 }
 EXPECTED = {
-    "node": _EXPECTED | {"parent": BOTH, "parent child": ASSERTION, "skips itself": SKIPPED},
+    "node": _EXPECTED | {"truthy": MISSING, "parent": BOTH, "parent child": ASSERTION, "skips itself": SKIPPED},
     "jest": _EXPECTED | _JEST_LIKE_EXPECTED,
     "vitest": _EXPECTED | _JEST_LIKE_EXPECTED | {"skips itself": SKIPPED},
 }

@@ -1,8 +1,10 @@
 // node --test, from inside a test file's process. Its reporters get events too late, and cannot leave a test out.
 'use strict';
 const { createHook } = require('async_hooks');
+const { resolve } = require('path');
+const { announceRun } = require('./events.cjs');
 const { realPath } = require('./paths.cjs');
-const { FileReport, isSelected } = require('./report.cjs');
+const { FileReport, isSelected, selected } = require('./report.cjs');
 
 const isSuite = (test) => test.reportedType === 'suite';
 const isGroup = (test) => !test.parent || isSuite(test);
@@ -75,4 +77,12 @@ function attach() {
   process.on('exit', () => report.close());
 }
 
-module.exports = { attach };
+// For the main process. From Node.js 21 on, arguments are globs, and [id].test.js would match nothing.
+function steer() {
+  announceRun();
+  if (parseInt(process.versions.node, 10) < 21) return;
+  const literal = (word) => (selected?.includes(resolve(word)) ? word.replace(/[[*?(]/g, '[$&]') : word);
+  process.argv.splice(1, Infinity, ...process.argv.slice(1).map(literal));
+}
+
+module.exports = { attach, steer };

@@ -8,6 +8,7 @@ const { within, toPath } = require('./paths.cjs');
 const { loaded } = require('./sources.cjs');
 
 const PRELOAD = `--require "${__dirname}/preload.cjs"`;
+const LOADERS = /\/node_modules\/(jest-runtime|vitest|vite|vite-node)\//;
 
 // A proxy keeps what else the function has, such as its promisified form.
 function intercept(object, name, adjust) {
@@ -24,8 +25,7 @@ function requiringFile() {
   const { stack } = new Error();
   Error.stackTraceLimit = limit;
   const files = require('./errors.cjs').parseStack(stack).map(({ file }) => file);
-  const isLoader = (file) => within(__dirname, file) || /\/node_modules\/(jest-runtime|vitest|vite|vite-node)\//.test(file);
-  return files.find((file) => file.startsWith('/') && !isLoader(file));
+  return files.find((file) => file.startsWith('/') && !within(__dirname, file) && !LOADERS.test(file));
 }
 
 function observeModules(afterLoad) {
@@ -51,9 +51,11 @@ function observeModules(afterLoad) {
 
 function observeChildren() {
   const watched = (options = '') => (String(options).includes(PRELOAD) ? options : `${PRELOAD} ${options}`);
-  const adjust = (argument) =>
-    argument?.env ? { ...argument, env: { ...argument.env, NODE_OPTIONS: watched(argument.env.NODE_OPTIONS) } } : argument;
-  for (const name of ['spawnSync', 'execSync', 'execFileSync']) intercept(childProcess, name, (args) => args.map(adjust));
+  const adjust = (given) =>
+    given?.env ? { ...given, env: { ...given.env, NODE_OPTIONS: watched(given.env.NODE_OPTIONS) } } : given;
+  for (const name of ['spawnSync', 'execSync', 'execFileSync']) {
+    intercept(childProcess, name, (args) => args.map(adjust));
+  }
   intercept(childProcess.ChildProcess.prototype, 'spawn', ([options]) => {
     const prefix = 'NODE_OPTIONS=';
     const pairs = options.envPairs ?? [];

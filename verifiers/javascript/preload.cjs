@@ -3,7 +3,6 @@
 // PROOFPLANE_JS_ROLE is taken away before tests run: the results of a runner that a test starts are not the change's.
 'use strict';
 const { isMainThread } = require('worker_threads');
-const { announceRun } = require('./events.cjs');
 const { observeModules, observeChildren } = require('./observe.cjs');
 const { realPath } = require('./paths.cjs');
 
@@ -29,5 +28,5 @@ if (isMainThread && realPath(process.argv[1] ?? '').endsWith('/vitest/vitest.mjs
   delete env.PROOFPLANE_JS_ROLE;
   require('./node.cjs').attach();
 } else if (mayReport && process.execArgv.includes('--test')) {
-  announceRun();
+  require('./node.cjs').steer();
 }

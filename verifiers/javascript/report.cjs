@@ -95,7 +95,8 @@ class FileReport {
   // A name that a module does not export is simply undefined: only the failing line can show that it was imported.
   #describe(error) {
     const facts = describe(error);
-    if (!/\bundefined\b/.test(facts.message)) return facts;
+    const notOk = error?.operator === '==' && error.actual === undefined;
+    if (!notOk && !/\bundefined\b/.test(facts.message)) return facts;
     const own = parseStack(error?.stack).filter((frame) => frame.file === this.path);
     if (own.some((frame) => this.source.importedArgumentAt(frame))) facts.types.push('UndefinedImport');
     return facts;

@@ -39,7 +39,8 @@ const LISTENERS = {
   // A test that skips itself never reaches onAfterRunTask.
   onTaskFinished: (test) => test.result.pending && reportOf(test).end(test, 'skipped'),
   onAfterRunTask: ended,
-  onAfterRunSuite: (suite) => suite.result.errors && reportOf(suite).hookFailed(testsUnder(suite), suite.result.errors[0]),
+  onAfterRunSuite: (suite) =>
+    suite.result.errors && reportOf(suite).hookFailed(testsUnder(suite), suite.result.errors[0]),
   onAfterRunFiles: (files) => files.forEach((file) => reportOf(file).close()),
 };
 

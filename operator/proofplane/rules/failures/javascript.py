@@ -22,6 +22,7 @@ _NO_MODULE = re.compile(
 _NO_MEMBER = re.compile(
     r"is not (a function|a constructor|defined|callable)|Cannot (read|set) propert.* of undefined"
     r"|Cannot destructure .* undefined|Class extends value undefined|Right-hand side of 'instanceof'"
+    r"|Received constructor: (Type|Reference)Error"  # All that jest's toBeInstanceOf says of the error.
 )
 _NOTHING_TO_MOCK = re.compile(
     r"Property .* does not exist|Cannot spy on|does not exist$|could not find an object to spy"
@@ -33,7 +34,8 @@ _EXISTENCE = re.compile(
     r"|Expected: \"function\"\s+Received: \"undefined\"|'undefined' (to \w+( \w+)?|!==?|==) 'function'"
     r"|\+ 'undefined'\s+- 'function'|expected undefined to be (a function|type of 'function'|an instance of Function)"
     r"|Expected constructor: Function\s.*Received value: undefined|Matcher error:.*has value: undefined"
-    r"|^expect\(received\)\.toHaveProperty\(path\)\s|^expected .* to have property \"[^\"]*\"$",
+    r"|^expect\(received\)\.toHaveProperty\(path\)\s|^expected .* to have property \"[^\"]*\"$"
+    r"|falsy value:.*\btypeof [^\n]*['\"]function['\"]",
     re.DOTALL,
 )
 

@@ -73,7 +73,7 @@ def _runner(name: str, default_command: str, *configuration: str) -> Runner:
         detected=lambda files, head: _likeliest(files, head) == name,
         default_command=default_command,
         suffixes=_SUFFIXES,
-        # Overlaying a file that the product shares can hide a fix; judging the sides by different settings can fake one.
+        # Overlaying a file that the product shares can hide a fix, but different settings on each side can fake one.
         configuration={"package.json": "jest scripts.test", **dict.fromkeys(configuration, "")},
         verifiers=IN_ANY_COMMAND,
         rewrite=_hold_to_selection,
