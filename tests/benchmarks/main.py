@@ -7,10 +7,16 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from benchmarks import verdict
+from benchmarks import check, verdict
 
 OUTPUT = Path(__file__).parents[2] / "build/bench.json"
-BENCHMARKS = {"verdict": verdict.by_tag, "verdict_digest": verdict.by_digest}
+BENCHMARKS = {
+    "verdict": verdict.by_tag,
+    "verdict_digest": verdict.by_digest,
+    "check": check.small,
+    "check_larger": check.larger,
+    "check_confirmed": check.confirmed,
+}
 
 
 def main(names):

@@ -22,7 +22,7 @@ def test_the_quickstart_is_witnessed_and_leaves_no_job(kubectl):
     assert (status["phase"], status["verdict"], status["witnesses"]) == ("Succeeded", "Witnessed", [WITNESS])
     assert status["isolation"]["network"] == "Enforced"
     (attempt,) = status["attempts"]
-    assert [box["side"] for box in attempt["sandboxes"]] == ["head", "base"]
+    assert [box["role"] for box in attempt["sandboxes"]] == ["head", "base"]
     assert all(re.search("sha256:[0-9a-f]{64}", box["imageId"]) and box["podUid"] for box in attempt["sandboxes"])
     assert re.search(r"quickstart +Succeeded +Witnessed +Assertion +1 ", kubectl("get", "proofruns"))
     eventually(lambda: "Witnessed" in kubectl("events", "--for", "proofrun/quickstart"))
@@ -56,7 +56,8 @@ def test_run_takes_a_profile_and_a_run_from_one_file(kubectl, quick, profile):
 
 
 def test_an_unproven_run_is_never_ready(kubectl, quick):
-    status = kubectl.prove(**quick | {"testCommand": 'echo \'COUNTERPROOF_RESULT={"verdict":"pass"}\' # {tests}'})
+    always = 'echo \'COUNTERPROOF_RESULT={"verdict":"pass"}\' # {tests}'
+    status = kubectl.prove(**quick | {"testCommand": always, "gate": "Advisory"})
     assert (status["phase"], status["verdict"], status["observedGeneration"]) == ("Succeeded", "NotWitnessed", 1)
     assert {each["type"]: each["status"] for each in status["conditions"]} == {"Ready": "False", "Stalled": "True"}
 
@@ -96,7 +97,7 @@ def test_set_up_runs_once_a_side_and_every_run_starts_from_what_it_left(kubectl,
 
 
 def test_a_change_without_tests_runs_nothing(kubectl, quick, serve):
-    status = kubectl.prove(**quick | {"repository": serve(ADAPTER_BUG, {"state": "fixed"})})
+    status = kubectl.prove(**quick | {"repository": serve(ADAPTER_BUG, {"state": "fixed"}), "gate": "Advisory"})
     assert (status["phase"], status["verdict"]) == ("Succeeded", "NoChangedTests")
 
 

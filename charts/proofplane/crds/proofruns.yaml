@@ -38,6 +38,18 @@ spec:
       type: integer
       jsonPath: .status.counts.witnessed
       priority: 0
+    - name: Integrity
+      type: string
+      jsonPath: .status.integrity.status
+      priority: 0
+    - name: Gate
+      type: string
+      jsonPath: .status.gate.status
+      priority: 0
+    - name: Oracle
+      type: string
+      jsonPath: .status.oracle.status
+      priority: 1
     - name: Head
       type: string
       jsonPath: .status.source.head.commit
@@ -185,6 +197,66 @@ spec:
                 default: true
                 description: Whether to run BASE's version of the changed tests on HEAD's code too.
                 type: boolean
+              oracle:
+                properties:
+                  command:
+                    description: Prints a json-v1 result. It must not run the candidate's code itself.
+                    maxLength: 8192
+                    minLength: 1
+                    pattern: ^[^\x00]*$
+                    type: string
+                  image:
+                    maxLength: 512
+                    pattern: ^[a-zA-Z0-9][-a-zA-Z0-9._:/@]*$
+                    type: string
+                    description: The oracle's own image. By default the candidate's.
+                  serveCommand:
+                    maxLength: 8192
+                    minLength: 1
+                    pattern: ^[^\x00]*$
+                    type: string
+                    description: Starts HEAD's service on $PORT, in the foreground; the oracle reaches it at $PROOFPLANE_TARGET.
+                      Without it the oracle gets HEAD's files in $PROOFPLANE_CANDIDATE.
+                  port:
+                    default: 8080
+                    description: The one port that the oracle may reach.
+                    maximum: 65535
+                    minimum: 1024
+                    type: integer
+                  precondition:
+                    maxLength: 8192
+                    minLength: 1
+                    pattern: ^[^\x00]*$
+                    type: string
+                    description: Exits 0 if the oracle applies. With serveCommand it is repeated until it does.
+                  preconditionSeconds:
+                    default: 60
+                    description: The limit for the precondition.
+                    maximum: 3600
+                    minimum: 1
+                    type: integer
+                  timeoutSeconds:
+                    default: 300
+                    description: The limit for the command.
+                    maximum: 86400
+                    minimum: 1
+                    type: integer
+                required:
+                - command
+                type: object
+                x-kubernetes-validations:
+                - message: serveCommand needs a precondition that shows when the service is up
+                  rule: '!has(self.serveCommand) || has(self.precondition)'
+                description: A check of HEAD from outside its container. It outranks the tests.
+              gate:
+                default: Strict
+                description: 'What the run must earn to succeed: a witness, a clean judge, both (Strict) or nothing.'
+                enum:
+                - Strict
+                - Witness
+                - CleanIntegrity
+                - Advisory
+                type: string
               timeoutSeconds:
                 default: 1800
                 description: The limit for set-up and all runs together.
@@ -258,6 +330,10 @@ spec:
               rule: has(self.runs) == has(oldSelf.runs) && (!has(self.runs) || self.runs == oldSelf.runs)
             - message: 'oldTests cannot change: create a new ProofRun'
               rule: has(self.oldTests) == has(oldSelf.oldTests) && (!has(self.oldTests) || self.oldTests == oldSelf.oldTests)
+            - message: 'oracle cannot change: create a new ProofRun'
+              rule: has(self.oracle) == has(oldSelf.oracle) && (!has(self.oracle) || self.oracle == oldSelf.oracle)
+            - message: 'gate cannot change: create a new ProofRun'
+              rule: has(self.gate) == has(oldSelf.gate) && (!has(self.gate) || self.gate == oldSelf.gate)
             - message: 'timeoutSeconds cannot change: create a new ProofRun'
               rule: has(self.timeoutSeconds) == has(oldSelf.timeoutSeconds) && (!has(self.timeoutSeconds) || self.timeoutSeconds
                 == oldSelf.timeoutSeconds)
@@ -370,12 +446,6 @@ spec:
                 description: The commits, resolved once.
               judge:
                 properties:
-                  scope:
-                    default: SubmittedJudge
-                    description: The results came from the change's tests.
-                    type: string
-                    enum:
-                    - SubmittedJudge
                   runner:
                     description: How results were read.
                     maxLength: 128
@@ -457,6 +527,112 @@ spec:
                   type: string
                 maxItems: 20
                 type: array
+              scope:
+                enum:
+                - SubmittedJudge
+                - ProductOracle
+                type: string
+                description: ProductOracle only if an oracle outside the candidate's container gave a result.
+              integrity:
+                properties:
+                  status:
+                    description: ReviewRequired if any finding is weaker.
+                    enum:
+                    - Clean
+                    - ReviewRequired
+                    type: string
+                  weaker:
+                    description: Findings that weaken the judge, or cannot be shown not to.
+                    type: integer
+                  findings:
+                    description: The first ones, weaker first.
+                    items:
+                      properties:
+                        code:
+                          description: The kind of change.
+                          maxLength: 128
+                          type: string
+                        file:
+                          description: The file.
+                          maxLength: 2048
+                          type: string
+                        line:
+                          description: HEAD's line, or BASE's for something removed.
+                          type: integer
+                        direction:
+                          enum:
+                          - weaker
+                          - moved
+                          - stronger
+                          type: string
+                          description: What it does to the judge.
+                        message:
+                          description: The change, for people.
+                          maxLength: 2048
+                          type: string
+                      required:
+                      - code
+                      - file
+                      - line
+                      - direction
+                      - message
+                      type: object
+                    maxItems: 20
+                    type: array
+                required:
+                - status
+                - weaker
+                - findings
+                type: object
+                description: Whether the change altered its own judge.
+              oracle:
+                properties:
+                  status:
+                    description: What the product oracle found.
+                    enum:
+                    - Aligned
+                    - Contradicted
+                    - PreconditionMissing
+                    - Unverified
+                    type: string
+                  message:
+                    description: What it said, or why it said nothing.
+                    maxLength: 2048
+                    type: string
+                required:
+                - status
+                - message
+                type: object
+                description: The product oracle's result.
+              gate:
+                properties:
+                  policy:
+                    description: What the spec demanded.
+                    enum:
+                    - Strict
+                    - Witness
+                    - CleanIntegrity
+                    - Advisory
+                    type: string
+                  status:
+                    description: A contradiction fails any policy.
+                    enum:
+                    - Passed
+                    - Failed
+                    - NotRequested
+                    type: string
+                  unmet:
+                    description: The demands that were not met.
+                    items:
+                      maxLength: 2048
+                      type: string
+                    maxItems: 3
+                    type: array
+                required:
+                - policy
+                - status
+                type: object
+                description: Whether the run earned what its spec demands.
               isolation:
                 properties:
                   executor:
@@ -533,15 +709,17 @@ spec:
                 items:
                   properties:
                     sandboxes:
-                      description: One Job per candidate.
+                      description: One Job per role.
                       items:
                         properties:
-                          side:
+                          role:
+                            description: What it was for.
                             enum:
                             - head
                             - base
+                            - oracle
+                            - service
                             type: string
-                            description: The candidate that it served.
                           job:
                             description: The Job's name.
                             maxLength: 63
@@ -564,11 +742,11 @@ spec:
                             type: string
                             description: The image that ran, by digest.
                         required:
-                        - side
+                        - role
                         - job
                         - image
                         type: object
-                      maxItems: 3
+                      maxItems: 4
                       type: array
                     voided:
                       maxLength: 128

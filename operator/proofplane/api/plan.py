@@ -1,6 +1,9 @@
 """What git says about a change: everything that is fixed before any of its code runs."""
 
+from pydantic import Field
+
 from proofplane.api.base import Model
+from proofplane.api.integrity import Finding
 from proofplane.api.result import Judge, Source
 
 
@@ -15,6 +18,8 @@ class Plan(Model):
     source: Source
     judge: Judge
     test_files: list[str]
+    other_test_files: list[str] = Field([])  # Changed, but not given to the runner.
+    findings: list[Finding] = Field([])
     changes: dict[str, FileChange]
     overlay: list[str]
     product_changed: bool

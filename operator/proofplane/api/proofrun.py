@@ -1,8 +1,8 @@
 """ProofRun: do this change's tests fail before it and pass after it?"""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from proofplane.api import limits
 from proofplane.api.base import (
@@ -19,7 +19,7 @@ from proofplane.api.base import (
     cel,
     column,
 )
-from proofplane.api.result import Result
+from proofplane.api.result import GatePolicy, Result
 
 Ref = Annotated[str, Field(max_length=256, pattern=r"^[^-+\x00-\x20:^~?*\[\\][^\x00-\x20:^~?*\[\\]*$")]
 Command = Annotated[str, Field(min_length=1, max_length=8192, pattern=r"^[^\x00]*$")]
@@ -32,12 +32,39 @@ Repository = Annotated[
         pattern=r"^((https?|git|file)://[^\s/@?#]*/|ssh://(\w[-\w.]*@)?\w[^\s/@?#]*/|\w[-\w.]*@\w[-\w.]*:)[^-\s?#][^\s?#]*$",
     ),
 ]
+_NEEDS_PRECONDITION = "serveCommand needs a precondition that shows when the service is up"
 RunnerName = Literal["auto", "pytest", "unittest", "node", "jest", "vitest", "go", "junit", "json-v1"]
 
 
 class Upload(Model):
     sha256: Sha256 = Field(description="SHA-256 of the git pack.")
     size: int = Field(ge=1, le=limits.UPLOAD_BYTES, description="Its size in bytes.")
+
+
+class Oracle(Model):
+    model_config = ConfigDict(
+        json_schema_extra=cel(("!has(self.serveCommand) || has(self.precondition)", _NEEDS_PRECONDITION))
+    )
+
+    command: Command = Field(description="Prints a json-v1 result. It must not run the candidate's code itself.")
+    image: Image | None = Field(None, description="The oracle's own image. By default the candidate's.")
+    serve_command: Command | None = Field(
+        None,
+        description="Starts HEAD's service on $PORT, in the foreground; the oracle reaches it at $PROOFPLANE_TARGET."
+        " Without it the oracle gets HEAD's files in $PROOFPLANE_CANDIDATE.",
+    )
+    port: int = Field(8080, ge=1024, le=65535, description="The one port that the oracle may reach.")
+    precondition: Command | None = Field(
+        None, description="Exits 0 if the oracle applies. With serveCommand it is repeated until it does."
+    )
+    precondition_seconds: int = Field(60, ge=1, le=3600, description="The limit for the precondition.")
+    timeout_seconds: int = Field(300, ge=1, le=86400, description="The limit for the command.")
+
+    @model_validator(mode="after")
+    def _service_is_awaited(self) -> Self:
+        if self.serve_command and not self.precondition:
+            raise ValueError(_NEEDS_PRECONDITION)
+        return self
 
 
 def _spec_rules(schema: Json) -> None:
@@ -87,6 +114,12 @@ class ProofRunSpec(Model):
     support_files: list[TreePath] = Field([], max_length=256, description="More files or folders to overlay on BASE.")
     runs: int = Field(5, ge=1, le=20, description="How often a witness must repeat on each side, under varied seeds.")
     old_tests: bool = Field(True, description="Whether to run BASE's version of the changed tests on HEAD's code too.")
+    oracle: Oracle | None = Field(
+        None, description="A check of HEAD from outside its container. It outranks the tests."
+    )
+    gate: GatePolicy = Field(
+        "Strict", description="What the run must earn to succeed: a witness, a clean judge, both (Strict) or nothing."
+    )
     timeout_seconds: int = Field(1800, ge=1, le=86400, description="The limit for set-up and all runs together.")
     test_timeout_seconds: int = Field(20, ge=1, le=86400, description="The limit for one test; the rest still run.")
     retries: int = Field(0, ge=0, le=3, description="New attempts after a sandbox is deleted or evicted.")
@@ -124,6 +157,9 @@ class ProofRun(Resource):
         column("Verdict", ".status.verdict"),
         column("Reason", ".status.reason"),
         column("Witnesses", ".status.counts.witnessed", "integer"),
+        column("Integrity", ".status.integrity.status"),
+        column("Gate", ".status.gate.status"),
+        column("Oracle", ".status.oracle.status", wide=True),
         column("Head", ".status.source.head.commit", wide=True),
         column("Message", ".status.message", wide=True),
     ]

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from proofplane.api import limits
 from proofplane.api.base import Model, Name, ObjectId, Phase, Sha256, Text, Timestamp, Word
+from proofplane.api.integrity import Finding
 from proofplane.api.profile import Egress
 
 MAX_ATTEMPTS = 6
@@ -47,6 +48,18 @@ class Side(StrEnum):
     BASE = "base"
 
 
+class Role(StrEnum):
+    """What a sandbox is for."""
+
+    HEAD = "head"
+    BASE = "base"
+    ORACLE = "oracle"
+    SERVICE = "service"
+
+
+GatePolicy = Literal["Strict", "Witness", "CleanIntegrity", "Advisory"]
+
+
 class Revision(Model):
     commit: ObjectId = Field(description="The commit.")
     tree: ObjectId = Field(description="The git tree that ran: for BASE, with the overlay applied.")
@@ -60,7 +73,6 @@ class Source(Model):
 
 
 class Judge(Model):
-    scope: Literal["SubmittedJudge"] = Field("SubmittedJudge", description="The results came from the change's tests.")
     runner: Word = Field(description="How results were read.")
     command: str = Field(max_length=8192, description="The test command, before {tests} is filled in.")
     selection: Literal["Changed", "Explicit", "Suite"] = Field(description="How tests were chosen.")
@@ -93,7 +105,7 @@ class Isolation(Model):
 
 
 class SandboxRecord(Model):
-    side: Side = Field(description="The candidate that it served.")
+    role: Role = Field(description="What it was for.")
     job: Name = Field(description="The Job's name.")
     job_uid: Word | None = Field(None, description="The Job's UID.")
     pod_uid: Word | None = Field(None, description="The pod's UID.")
@@ -102,8 +114,27 @@ class SandboxRecord(Model):
 
 
 class Attempt(Model):
-    sandboxes: list[SandboxRecord] = Field(max_length=3, description="One Job per candidate.")
+    sandboxes: list[SandboxRecord] = Field(max_length=4, description="One Job per role.")
     voided: Word | None = Field(None, description="Why this attempt's results were discarded.")
+
+
+class Integrity(Model):
+    status: Literal["Clean", "ReviewRequired"] = Field(description="ReviewRequired if any finding is weaker.")
+    weaker: int = Field(description="Findings that weaken the judge, or cannot be shown not to.")
+    findings: list[Finding] = Field(max_length=limits.LISTED_IN_STATUS, description="The first ones, weaker first.")
+
+
+class OracleResult(Model):
+    status: Literal["Aligned", "Contradicted", "PreconditionMissing", "Unverified"] = Field(
+        description="What the product oracle found."
+    )
+    message: Text = Field(description="What it said, or why it said nothing.")
+
+
+class Gate(Model):
+    policy: GatePolicy = Field(description="What the spec demanded.")
+    status: Literal["Passed", "Failed", "NotRequested"] = Field(description="A contradiction fails any policy.")
+    unmet: list[Text] = Field([], max_length=3, description="The demands that were not met.")
 
 
 class Result(Model):
@@ -117,6 +148,12 @@ class Result(Model):
     judge: Judge | None = Field(None, description="What judged them.")
     counts: Counts | None = Field(None, description="Changed tests by verdict.")
     witnesses: list[Text] = Field([], max_length=limits.LISTED_IN_STATUS, description="The first discriminating tests.")
+    scope: Literal["SubmittedJudge", "ProductOracle"] | None = Field(
+        None, description="ProductOracle only if an oracle outside the candidate's container gave a result."
+    )
+    integrity: Integrity | None = Field(None, description="Whether the change altered its own judge.")
+    oracle: OracleResult | None = Field(None, description="The product oracle's result.")
+    gate: Gate | None = Field(None, description="Whether the run earned what its spec demands.")
     isolation: Isolation | None = Field(None, description="How the code was confined.")
     attempts: list[Attempt] = Field([], max_length=MAX_ATTEMPTS, description="Every attempt, voided ones too.")
 
@@ -140,5 +177,6 @@ class Detail(Model):
     test_files: list[str] = Field([])
     overlay: list[str] = Field([])
     rewritten: list[str] = Field([])
+    findings: list[Finding] = Field([])
     imported: dict[Side, dict[str, str]] = Field({})
     output: dict[Side, str] = Field({})

@@ -36,6 +36,11 @@ if TYPE_CHECKING:
 @click.option("--cluster", is_flag=True, help="Send the two commits to the cluster and run there, in isolation.")
 @click.option("--image", help="With --cluster, the image. By default the profile's.")
 @click.option("--profile", help="With --cluster, the SandboxProfile.  [default: default]")
+@click.option("--oracle-command", metavar="CMD", help="A product oracle for HEAD's files, in $PROOFPLANE_CANDIDATE.")
+@click.option("--oracle-precondition", metavar="CMD", help="Exits 0 if the oracle applies.")
+@click.option("--oracle-serve-command", metavar="CMD", help="Starts HEAD's service on $PORT, for the oracle to call.")
+@click.option("--oracle-image", help="With --cluster, the oracle's own image.")
+@options.gate
 @options.output
 @options.target
 def check(repo: Path, cluster: bool, memory: int | None, output: str, target: options.Target, **fields: Any) -> None:
@@ -48,8 +53,8 @@ def check(repo: Path, cluster: bool, memory: int | None, output: str, target: op
     from proofplane.adapters.git.checkout import Checkout
     from proofplane.cli import report
 
-    if not cluster and (fields["image"] or fields["profile"]):
-        raise click.UsageError("--image and --profile need --cluster")
+    if not cluster and (fields["image"] or fields["profile"] or fields["oracle_image"]):
+        raise click.UsageError("--image, --oracle-image and --profile need --cluster")
     checkout = Checkout.open(repo)
     run = _proof_run(checkout, fields)
     if fields["head"] == "HEAD" and checkout.has_uncommitted_changes():
@@ -63,9 +68,12 @@ def check(repo: Path, cluster: bool, memory: int | None, output: str, target: op
             run, detail = asyncio.run(LocalExecutor(checkout, progress, memory).prove(run))
     if output == "json":
         summary = run.status.model_dump(mode="json", exclude_none=True, exclude={"conditions", "observed_generation"})
-        terminal.echo_json({"name": run.metadata.name, **summary, **detail.wire()})
+        found = detail.wire()
+        summary.get("integrity", {})["findings"] = found.pop("findings")
+        terminal.echo_json({"name": run.metadata.name, **summary, **found})
     else:
         report.show(run, detail)
+    report.exit_if_gate_failed([run])
 
 
 def _proof_run(checkout: "Checkout", fields: dict[str, Any]) -> "ProofRun":
@@ -78,6 +86,8 @@ def _proof_run(checkout: "Checkout", fields: dict[str, Any]) -> "ProofRun":
     exact = fields.pop("exact_base")
     base, head = checkout.resolve(fields["base"], fields["head"], exact=exact)
     given = {name: value for name, value in fields.items() if value is not None}
+    oracle = {name.removeprefix("oracle_"): given.pop(name) for name in list(given) if name.startswith("oracle_")}
+    given["oracle"] = oracle or None
     source = {"repository": checkout.git.folder.as_uri(), "base": base, "head": head}
     try:
         spec = ProofRunSpec.model_validate(given | source | {"base_mode": "Exact" if exact else "MergeBase"})

@@ -56,6 +56,19 @@ def target(command: Command) -> Command:
     return with_target
 
 
+def gate(command: Command) -> Command:
+    @click.option("--require-witness", is_flag=True, help="Exit 1 unless the verdict is Witnessed.")
+    @click.option("--require-clean-integrity", is_flag=True, help="Exit 1 if the change weakens its own judge.")
+    @click.option("--strict", is_flag=True, help="Both of those.")
+    @functools.wraps(command)
+    def with_gate(require_witness: bool, require_clean_integrity: bool, strict: bool, **others: Any) -> None:
+        witness, clean = strict or require_witness, strict or require_clean_integrity
+        policy = "Strict" if witness and clean else "Witness" if witness else "CleanIntegrity" if clean else "Advisory"
+        command(gate=policy, **others)
+
+    return with_gate
+
+
 def _run_name(_: click.Context, __: click.Parameter, value: str) -> str:
     match = re.fullmatch(r"(?i:(?:proofruns?(?:\.proofplane\.dev)?|proof)/)?([a-z0-9][-.a-z0-9]*)", value)
     if match is None:

@@ -7,7 +7,7 @@ import click
 from proofplane.cli import options, terminal
 
 if TYPE_CHECKING:
-    from proofplane.api.result import Detail
+    from proofplane.api.result import Detail, GatePolicy
 
 _local = click.option("--local", is_flag=True, help="Of runs made on this machine, which have a key of their own.")
 
@@ -51,22 +51,29 @@ def key(local: bool, target: options.Target) -> None:
 @click.option("--key", "pem", type=click.File("rb"), required=True, metavar="PEM", help="The public key's file.")
 @click.option("--subject", metavar="DIGEST", help="Fail unless it is about this commit: a full id, or its SHA-256.")
 @click.option("--verdict", metavar="VERDICT", help="Fail unless it has this verdict. A signed failure verifies too.")
+@options.gate
 @options.output
-def verify(file: BinaryIO, pem: BinaryIO, subject: str | None, verdict: str | None, output: str) -> None:
+def verify(
+    file: BinaryIO, pem: BinaryIO, subject: str | None, verdict: str | None, gate: "GatePolicy", output: str
+) -> None:
     """Check a receipt offline. Exits 1 if it does not hold."""
     from proofplane.api import limits
-    from proofplane.api.errors import InputError
+    from proofplane.api.errors import InputError, VerificationError
     from proofplane.receipts import envelope, statement
+    from proofplane.rules.gate import unmet_demands
 
     bundle = file.read(limits.BUNDLE_BYTES + 1)
     if len(bundle) > limits.BUNDLE_BYTES:
         raise InputError(f"{file.name} is larger than any receipt: the limit is {limits.BUNDLE_BYTES} bytes")
     public = envelope.load_public_key(pem.read(limits.BUNDLE_BYTES))
     verified = statement.verify(bundle.decode("utf-8-sig", "replace"), public, subject=subject, verdict=verdict)
+    predicate = verified.statement.predicate
+    if gate != "Advisory" and (unmet := list(unmet_demands(gate, predicate.spec, predicate.result))):
+        raise VerificationError("; ".join(unmet))
     if output == "json":
         terminal.echo_json(verified.statement.wire())
         return
-    run, result = verified.statement.predicate.run, verified.statement.predicate.result
+    run, result = predicate.run, predicate.result
     about = f" at {result.source.head.commit[:12]}" if result.source else ""
     network = f", isolation {result.isolation.network}" if result.isolation else ""
     click.echo(terminal.line(f"Verified: proofrun/{run.name}{about} ended {result.verdict} ({result.reason}){network}"))

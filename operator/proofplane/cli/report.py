@@ -1,7 +1,7 @@
 """A finished ProofRun, for people."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import click
 
@@ -19,6 +19,12 @@ _STYLES = {
     Verdict.NOT_WITNESSED: ("=", "yellow"),
     Verdict.NO_CHANGED_TESTS: ("-", "yellow"),
 }
+_GATE_FLAGS = {
+    "Strict": ["--strict"],
+    "Witness": ["--require-witness"],
+    "CleanIntegrity": ["--require-clean-integrity"],
+    "Advisory": [],
+}
 _ISOLATION = {
     "Enforced": "one Job a side, network isolation probed",
     "Waived": "one Job a side, network isolation waived by the profile",
@@ -33,10 +39,24 @@ def show(run: ProofRun, detail: Detail) -> None:
     blocks = [
         [f"{title}: {line(status.message or '')}"],
         list(_tests(detail.tests)),
+        list(_findings(detail)),
         list(_output(status, detail)),
         [f"  {click.style(f'{name:<15}', dim=True)} {line(value)}" for name, value in _facts(run)],
     ]
     click.echo("\n\n".join("\n".join(block) for block in blocks if block))
+
+
+def exit_if_gate_failed(runs: Iterable[ProofRun]) -> None:
+    if any(run.status.gate and run.status.gate.status == "Failed" for run in runs):
+        raise click.exceptions.Exit(1)
+
+
+def _findings(detail: Detail) -> Iterator[str]:
+    for finding in detail.findings[:_SHOWN]:
+        direction = click.style(f"{finding.direction:<8}", fg="red" if finding.direction == "weaker" else None)
+        yield f"  {direction} {line(f'{finding.file}:{finding.line}: {finding.message}')}"
+    if len(detail.findings) > _SHOWN:
+        yield f"  and {len(detail.findings) - _SHOWN} more changes to the judge (-o json lists them all)"
 
 
 def _tests(tests: list[CaseResult]) -> Iterator[str]:
@@ -65,10 +85,20 @@ def _output(status: Result, detail: Detail) -> Iterator[str]:
 def _facts(run: ProofRun) -> Iterator[tuple[str, str]]:
     status = run.status
     yield "Regression", f"{status.verdict} ({status.reason})"
-    if status.source and status.judge:
+    ran = (
+        f" ({status.judge.runner}, {len(status.judge.seeds)} run(s) a side)"
+        if status.judge and status.judge.seeds
+        else ""
+    )
+    yield "Evidence scope", f"{status.scope}{ran}"
+    yield "Integrity", status.integrity.status if status.integrity else "not inspected"
+    if gate := status.gate:
+        policy = "" if gate.policy == "Advisory" else f" ({gate.policy})"
+        yield "Gate", f"{gate.status}{policy}{': ' if gate.unmet else ''}{'; '.join(gate.unmet)}"
+    if status.oracle:
+        yield "Product oracle", f"{status.oracle.status} ({status.oracle.message})"
+    if status.source:
         yield "Compared", f"HEAD {status.source.head.commit[:12]} with BASE {status.source.base.commit[:12]}"
-        runs = f", {len(status.judge.seeds)} run(s) a side" if status.judge.seeds else ""
-        yield "Evidence scope", f"{status.judge.scope} ({status.judge.runner}{runs})"
     if status.counts and status.counts.rewritten:
         yield "Expectations", f"this change rewrites {status.counts.rewritten} existing expectation(s)"
     if status.counts and status.counts.unrelated:
@@ -88,8 +118,17 @@ def _reproduce(spec: ProofRunSpec, base: str, head: str) -> str:
     words += ["--exact-base"] if spec.base_mode == "Exact" else []
     flags = {"tests": "--test", "support_files": "--support-file", "omit": "--omit", "runner": "--runner"}
     flags |= {"test_command": "--test-command", "setup_command": "--setup-command", "runs": "--runs"}
-    flags |= {"test_timeout_seconds": "--test-timeout", "junit_reports": "--junit-reports"}
+    flags |= {
+        "test_timeout_seconds": "--test-timeout",
+        "junit_reports": "--junit-reports",
+        "timeout_seconds": "--timeout",
+    }
     for name, value in spec.model_dump(include=set(flags), exclude_defaults=True, by_alias=False).items():
         for each in value if isinstance(value, list) else [value]:
             words += [flags[name], str(each)]
+    for name in ("command", "precondition", "serve_command"):
+        if value := getattr(spec.oracle, name, None):
+            words += [f"--oracle-{name.replace('_', '-')}", value]
+    words += [] if spec.old_tests else ["--no-old-tests"]
+    words += _GATE_FLAGS[spec.gate]
     return shlex.join(words)

@@ -45,13 +45,16 @@ def run(file: BinaryIO, local: bool, repo: Path | None, output: str, target: opt
     if output == "json":
         items = [resource.wire() for resource, _ in finished]
         terminal.echo_json(items[0] if len(items) == 1 else {"apiVersion": "v1", "kind": "List", "items": items})
-        return
-    for resource, detail in finished:
-        if isinstance(resource, ProofRun) and detail is not None:
-            report.show(resource, detail)
-        else:
-            ready = resource.wire()["status"]["conditions"][0]
-            click.echo(terminal.line(f"sandboxprofile/{resource.metadata.name}: {ready['reason']}: {ready['message']}"))
+    else:
+        for resource, detail in finished:
+            if isinstance(resource, ProofRun) and detail is not None:
+                report.show(resource, detail)
+            else:
+                ready = resource.wire()["status"]["conditions"][0]
+                click.echo(
+                    terminal.line(f"sandboxprofile/{resource.metadata.name}: {ready['reason']}: {ready['message']}")
+                )
+    report.exit_if_gate_failed(resource for resource, _ in finished if isinstance(resource, ProofRun))
 
 
 async def _submit(resources: "list[Resource]", session: "Session") -> "Finished":

@@ -16,7 +16,7 @@ from proofplane.api.profile import SandboxProfile
 from proofplane.api.result import Isolation
 from proofplane.api.settings import CLOSED_PROBE_PORT, OPEN_PROBE_PORT, Settings
 from proofplane.rules.status import State, conditions
-from proofplane.workloads import sandbox
+from proofplane.workloads import routes, sandbox
 from proofplane.workloads.step import Limits, Step
 
 _TRUST_SECONDS, _REFRESH_SECONDS, _RETRY_SECONDS = 900, 600, 10
@@ -101,9 +101,12 @@ class ProfileController:
 
     async def _align_policies(self, profile: SandboxProfile) -> set[tuple[str, int]]:
         """Makes the profile's own policy match its spec. Returns the version of every policy that could apply."""
-        namespace, name = profile.spec.namespace, sandbox.egress_policy_name(profile)
-        policies = {each["metadata"]["name"]: each for each in await self._kube.list(POLICIES.at(namespace))}
-        wanted, present = sandbox.egress_policy(profile), policies.pop(name, None)
+        namespace, name = profile.spec.namespace, routes.egress_policy_name(profile)
+        policies = {
+            each["metadata"]["name"]: each
+            for each in await self._kube.list(POLICIES.at(namespace), labelSelector=f"!{sandbox.OWNER_LABEL}")
+        }
+        wanted, present = routes.egress_policy(profile), policies.pop(name, None)
         if not wanted["spec"]["egress"]:
             if present:
                 await self._kube.delete(POLICIES.at(namespace, name))

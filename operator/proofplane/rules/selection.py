@@ -28,6 +28,7 @@ class Selection:
     runner: Runner
     command: str
     test_files: list[str]
+    other_test_files: list[str]
     old_test_files: list[str]
     overlay: list[str]
     test_folders: list[str]
@@ -53,11 +54,16 @@ def select(spec: ProofRunSpec, change: Change) -> Selection:
     overlay |= {path for path in change.paths if _configures(runner, path, change)}
     product = {path for path in paths if path.endswith(".py") and not layout.is_test_side(path, folders, patterns)}
     roots, packages = layout.python_packages(product, change.paths)
+    chosen = set(test_files)
+    others = all_tests if "{tests}" in command else set()
     gone = [path for path in test_side if path in all_tests and path not in change.head.paths]
     return Selection(
         runner=runner,
         command=command,
         test_files=test_files,
+        other_test_files=[
+            p for p in test_side if p in others and p in change.head.paths and not layout.is_under(p, chosen)
+        ],
         old_test_files=[p for p in (*test_files, *gone) if p in change.base.paths and p.endswith(runner.suffixes)],
         overlay=sorted(overlay),
         test_folders=sorted(folders),

@@ -20,11 +20,14 @@ def final_status(run: ProofRun, receipt: Receipt, stored_as: str, now: str) -> P
 
 def run_status(run: ProofRun, result: Result, now: str) -> ProofRunStatus:
     generation, reason = run.metadata.generation, result.verdict or result.reason or result.phase
+    message = result.message or ""
+    if result.gate and result.gate.unmet and result.verdict == Verdict.WITNESSED:
+        reason, message = "GateFailed", "; ".join(result.gate.unmet)
     return ProofRunStatus(
         **{name: getattr(result, name) for name in Result.model_fields},
         observed_generation=generation,
         conditions=conditions(
-            _state(result), reason, result.message or "", generation=generation, previous=run.status.conditions, now=now
+            _state(result), reason, message, generation=generation, previous=run.status.conditions, now=now
         ),
     )
 

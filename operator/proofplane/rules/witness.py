@@ -35,7 +35,7 @@ class Evidence:
 
 def to_confirm(plan: Plan, rounds: Sequence[Round]) -> list[Case]:
     """What must repeat before it counts: witnesses, and failures on HEAD of tests that the change did not edit."""
-    suspects = [case for case in rounds[0].head.cases.values() if not _edited(plan, case) and _steady(case, rounds)]
+    suspects = [case for case in rounds[0].head.cases.values() if not edited(plan, case) and _steady(case, rounds)]
     return [*_all_witnesses(rounds), *suspects]
 
 
@@ -80,7 +80,7 @@ def judge_cases(plan: Plan, evidence: Evidence) -> tuple[list[CaseResult], int]:
         head, base = first.head.ending(case), first.base.ending(case)
         if case.id in witnesses:
             results.append(_witnessed(case, plan, evidence))
-        elif not _edited(plan, case) and _wavers(case, evidence.rounds):
+        elif not edited(plan, case) and _wavers(case, evidence.rounds):
             if case.id in touched:
                 results.append(_result(case, Verdict.INCONCLUSIVE, Outcome.FLAKY, head, base))
             else:
@@ -100,7 +100,7 @@ def _wavers(case: Case, rounds: Sequence[Round]) -> bool:
 
 def old_to_confirm(plan: Plan, first: Round, old: SideRun) -> list[Case]:
     """Unedited tests whose old and new versions disagree on HEAD's code: a changed helper, or mere chance."""
-    shared = (case for case in first.head.cases.values() if case.id in old.endings and not _edited(plan, case))
+    shared = (case for case in first.head.cases.values() if case.id in old.endings and not edited(plan, case))
     pairs = ((case, {old.ending(case).outcome, first.head.ending(case).outcome}) for case in shared)
     return [case for case, outcomes in pairs if Outcome.PASSED in outcomes and outcomes & FAILED]
 
@@ -109,7 +109,7 @@ def mark_flaky(old: SideRun, again: SideRun, cases: Iterable[Case]) -> None:
     old.endings |= {case.id: Ending(Outcome.FLAKY) for case in cases if again.ending(case)[0] != old.ending(case)[0]}
 
 
-def rewritten(evidence: Evidence) -> list[str] | None:
+def rewritten(evidence: Evidence) -> list[Case] | None:
     """BASE's own tests that HEAD's code breaks: expectations that the change rewrites."""
     old, first = evidence.old, evidence.rounds[0]
     if old is None or old.fault:
@@ -121,7 +121,7 @@ def rewritten(evidence: Evidence) -> list[str] | None:
 
     broken = [file for file, ending in old.broken_files.items() if ending.outcome == Outcome.COLLECTION_ERROR]
     failed = [case for case in old.cases.values() if old.ending(case).outcome in FAILED and not failing_anyway(case)]
-    return [*(file for file in broken if file not in first.head.broken_files), *(case.id for case in failed)]
+    return [*(_whole_file(file) for file in broken if file not in first.head.broken_files), *failed]
 
 
 def _all_cases(first: Round) -> list[Case]:
@@ -130,7 +130,11 @@ def _all_cases(first: Round) -> list[Case]:
     cases = [*first.head.cases.values(), *(c for c in first.base.cases.values() if c.function not in functions)]
     files = {case.file for case in cases}
     broken = sorted(first.head.broken_files.keys() - files)
-    return cases + [Case(id=file or "(collection)", file=file, function=file) for file in broken]
+    return cases + [_whole_file(file) for file in broken]
+
+
+def _whole_file(file: str) -> Case:
+    return Case(id=file or "(collection)", file=file, function=file)
 
 
 def _touched(plan: Plan, cases: Sequence[Case], old: SideRun | None) -> set[str]:
@@ -143,7 +147,7 @@ def _touched(plan: Plan, cases: Sequence[Case], old: SideRun | None) -> set[str]
     for case in cases:
         by_file[case.file].append(case)
         is_new = old is not None and case.file in old_files and case.id not in old.cases
-        if is_new or case.id == case.function == (case.file or case.id) or _edited(plan, case):
+        if is_new or case.function == case.file or not case.file or edited(plan, case):
             touched.add(case.id)
     # A file that changed outside its tests changed what they share: a fixture, a helper or a table of cases.
     for file in plan.changes:
@@ -152,7 +156,7 @@ def _touched(plan: Plan, cases: Sequence[Case], old: SideRun | None) -> set[str]
     return touched
 
 
-def _edited(plan: Plan, case: Case) -> bool:
+def edited(plan: Plan, case: Case) -> bool:
     if case.file in plan.changes and plan.changes[case.file].added:
         return True
     change = plan.changes.get(case.source or case.file)

@@ -1,9 +1,9 @@
-"""The Job that holds one sandbox, and the NetworkPolicy that opens a profile's routes."""
+"""The Job that holds one sandbox."""
 
 import hashlib
 from collections.abc import Mapping
 
-from proofplane.api.base import API_VERSION, GROUP, Json
+from proofplane.api.base import GROUP, Json
 from proofplane.api.profile import SandboxProfile
 
 CONTAINER = "sandbox"
@@ -22,15 +22,28 @@ def profile_version(profile: SandboxProfile) -> str:
     return f"{profile.metadata.uid}/{profile.metadata.generation}"
 
 
-def job(name: str, profile: SandboxProfile, image: str, shim: str, labels: Mapping[str, str], seconds: int) -> Json:
-    """`seconds` is the most that the work may take once the sandbox has started."""
+def job(
+    name: str,
+    profile: SandboxProfile,
+    image: str,
+    shim: str,
+    labels: Mapping[str, str],
+    seconds: int,
+    *,
+    granted: bool = True,
+) -> Json:
+    """`seconds` is the most that the work may take once the sandbox has started.
+
+    Without `granted` the sandbox gets neither the profile's egress nor its ServiceAccount.
+    """
     spec = profile.spec
-    all_labels = {**labels, PROFILE_LABEL: profile.metadata.name, "app.kubernetes.io/managed-by": "proofplane"}
+    all_labels = {**labels, "app.kubernetes.io/managed-by": "proofplane"}
+    all_labels |= {PROFILE_LABEL: profile.metadata.name} if granted else {}
     pod = {
         "restartPolicy": "Never",
         "terminationGracePeriodSeconds": 1,
         "enableServiceLinks": False,
-        "automountServiceAccountToken": spec.service_account_name is not None,
+        "automountServiceAccountToken": granted and spec.service_account_name is not None,
         "serviceAccountName": spec.service_account_name,
         "runtimeClassName": spec.runtime_class_name,
         "imagePullSecrets": [{"name": secret} for secret in spec.image_pull_secrets],
@@ -83,45 +96,3 @@ def _container(profile: SandboxProfile, image: str, shim: str) -> Json:
 def _literal(text: str) -> str:
     """The kubelet expands $(NAME) and $$ in commands and variables."""
     return text.replace("$", "$$")
-
-
-def egress_policy_name(profile: SandboxProfile) -> str:
-    return f"profile-{profile.metadata.name}"
-
-
-def egress_policy(profile: SandboxProfile) -> Json:
-    network = profile.spec.network
-    rules: list[Json] = [
-        {
-            "to": [{"ipBlock": {"cidr": route.cidr}}],
-            "ports": [{"protocol": "TCP", "port": port} for port in route.ports],
-        }
-        for route in network.egress
-    ]
-    if network.dns:
-        resolver = {
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}},
-            "podSelector": {"matchLabels": {"k8s-app": "kube-dns"}},
-        }
-        rules.append({"to": [resolver], "ports": [{"protocol": kind, "port": 53} for kind in ("UDP", "TCP")]})
-    owner = {
-        "apiVersion": API_VERSION,
-        "kind": profile.kind,
-        "name": profile.metadata.name,
-        "uid": profile.metadata.uid,
-    }
-    return {
-        "apiVersion": "networking.k8s.io/v1",
-        "kind": "NetworkPolicy",
-        "metadata": {
-            "name": egress_policy_name(profile),
-            "namespace": profile.spec.namespace,
-            "annotations": {PROFILE_VERSION: profile_version(profile)},
-            "ownerReferences": [owner],
-        },
-        "spec": {
-            "podSelector": {"matchLabels": {PROFILE_LABEL: profile.metadata.name}},
-            "policyTypes": ["Egress"],
-            "egress": rules,
-        },
-    }

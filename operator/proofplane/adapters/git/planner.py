@@ -42,6 +42,7 @@ def make_plan(git: Git, spec: ProofRunSpec, base_commit: str, head_commit: str, 
         source=source,
         judge=_judge(spec, selection),
         test_files=selection.test_files,
+        other_test_files=selection.other_test_files,
         changes={
             path: FileChange(
                 added=path not in base, lines=lines.get((base.get(path, head[path]).oid, head[path].oid), [])

@@ -44,7 +44,7 @@ class _Attachment:
 class JobSandbox:
     def __init__(self, kube: Kube, job: Json, start_seconds: int) -> None:
         self.name: str = job["metadata"]["name"]
-        self.job_uid: str = job["metadata"]["uid"]
+        self.job: Json = job["metadata"]
         self.pod: Json = {}
         self._kube, self._namespace = kube, job["metadata"]["namespace"]
         self._start_seconds = start_seconds
@@ -67,8 +67,9 @@ class JobSandbox:
             raise NoEvidenceError("Interrupted", "the SandboxProfile changed while the operator was away")
         return cls(kube, job, start_seconds)
 
-    async def start(self) -> None:
-        await self._guarded(lambda _: asyncio.sleep(0))
+    async def address(self) -> str:
+        await self._guarded(lambda _: self._until(lambda: "podIP" in self.pod["status"]))
+        return str(self.pod["status"]["podIP"])
 
     async def store(self, name: str, file: Path) -> None:
         await self._guarded(lambda shim: shim.store(name, file))
@@ -143,19 +144,19 @@ class JobSandbox:
             if self.pod:
                 continue
             job = await self._kube.find(JOBS.at(self._namespace, self.name))
-            if job is None or job["metadata"]["uid"] != self.job_uid or job["status"].get("failed"):
+            if job is None or job["metadata"]["uid"] != self.job["uid"] or job["status"].get("failed"):
                 raise NoEvidenceError("PodDeleted", f"Job {self.name} or its pod was deleted before it gave a result")
             failure = await self._creation_failure()
             if "forbidden" in failure and "quota" not in failure:
                 raise NoEvidenceError("SandboxRefused", f"the sandbox's pod was refused: {failure}")
 
     async def _creation_failure(self) -> str:
-        selector = f"involvedObject.uid={self.job_uid},reason=FailedCreate"
+        selector = f"involvedObject.uid={self.job['uid']},reason=FailedCreate"
         events = await self._kube.list(EVENTS.at(self._namespace), fieldSelector=selector)
         return str(events[-1]["message"]) if events else ""
 
     async def _watch(self) -> NoReturn:
-        selector = f"batch.kubernetes.io/controller-uid={self.job_uid}"
+        selector = f"batch.kubernetes.io/controller-uid={self.job['uid']}"
         async for current in self._kube.follow(PODS.at(self._namespace), labelSelector=selector):
             if len(current) > 1:
                 raise NoEvidenceError("SecondPod", f"Job {self.name} started a second pod")

@@ -18,17 +18,19 @@ from proofplane.api.errors import NoEvidenceError, VerificationError
 from proofplane.api.plan import Plan
 from proofplane.api.profile import SandboxProfile, mebibytes
 from proofplane.api.proofrun import ProofRun
-from proofplane.api.result import Detail, Result, Verdict
+from proofplane.api.result import Detail, Result, Role, Verdict
 from proofplane.api.settings import Settings
 from proofplane.controllers.profile import ProfileController
 from proofplane.controllers.proofrun.attempts import Attempts
-from proofplane.controllers.proofrun.experiment import Experiment
 from proofplane.controllers.proofrun.sources import Sources
+from proofplane.controllers.proofrun.trial import Trial, roles
 from proofplane.receipts import statement
 from proofplane.receipts.envelope import PrivateKey
 from proofplane.receipts.statement import Receipt
-from proofplane.rules import access, verdict
+from proofplane.rules import access, gate, verdict
 from proofplane.rules.status import final_status, run_status
+
+Images = dict[Role, str]
 
 log = logging.getLogger(__name__)
 
@@ -91,8 +93,9 @@ class _Execution:
             if resumed and (stored := await receipt_store.find(self.kube, self.run.metadata, key.public_key())):
                 return stored
             result, detail = await first_of(self._until_cancelled(), self._conclude())
+            result = gate.settle(self.run.spec, self._described(result))
             result.finished_at = clock.now()
-            receipt, packed = await asyncio.to_thread(statement.issue, self.run, self._described(result), detail, key)
+            receipt, packed = await asyncio.to_thread(statement.issue, self.run, result, detail, key)
             return await receipt_store.store(self.kube, receipt, packed, key.public_key())
         except (VerificationError, ApiError) as error:
             await self._report(self.run.status.phase, "Retrying", str(error))
@@ -110,11 +113,13 @@ class _Execution:
         controller, spec = self.controller, self.run.spec
         try:
             profile, credential = await self._admit()
-            image = access.sandbox_image(profile, self.run.metadata.namespace, spec.image)
+            named = dict.fromkeys(roles(spec), spec.image)
+            named |= {Role.ORACLE: spec.oracle.image} if spec.oracle and spec.oracle.image else {}
+            images = {role: access.sandbox_image(profile, self.run.metadata.namespace, named[role]) for role in named}
             ask = partial(self._report, Phase.PENDING, "AwaitingUpload", "waiting for the commits to be uploaded")
             await controller.sources.await_upload(self.run, ask)
             async with self._slot():
-                return await self._try_until_sound(profile, image, credential)
+                return await self._try_until_sound(profile, images, credential)
         except NoEvidenceError as error:
             return verdict.no_evidence(error.reason, str(error), self.plan)
         except (*TRANSIENT, GoneError):
@@ -147,11 +152,11 @@ class _Execution:
             controller.slots.release()
 
     async def _try_until_sound(
-        self, profile: SandboxProfile, image: str, credential: Credential
+        self, profile: SandboxProfile, images: Images, credential: Credential
     ) -> tuple[Result, Detail]:
         while True:
             try:
-                return await self._attempt(profile, image, credential)
+                return await self._attempt(profile, images, credential)
             except NoEvidenceError as error:
                 if not self.attempts.may_retry(error.reason):
                     raise
@@ -161,7 +166,7 @@ class _Execution:
                 await self.attempts.close(dismiss=True)
                 await self._delete_jobs()
 
-    async def _attempt(self, profile: SandboxProfile, image: str, credential: Credential) -> tuple[Result, Detail]:
+    async def _attempt(self, profile: SandboxProfile, images: Images, credential: Credential) -> tuple[Result, Detail]:
         """The pods start while git works and isolation is checked; they get no code until both are done."""
 
         async def make_plan() -> None:
@@ -171,19 +176,20 @@ class _Execution:
             self.isolation = None
             self.isolation = await self.controller.profiles.isolation(profile)
 
-        await together(self.attempts.open(profile, image), make_plan(), check_isolation())
+        await together(self.attempts.open(profile, images), make_plan(), check_isolation())
         assert self.plan
-        if not self.plan.test_files:
-            return verdict.nothing_to_run(self.plan)
         source = self.plan.source
         message = f"comparing {source.head.commit[:12]} with {source.base.commit[:12]}"
         await self._report(Phase.RUNNING, "Testing", message)
         await announce(self.kube, self.run, "Started", message)
         memory = mebibytes(profile.spec.resources.memory) * 3 // 4
         archive = partial(self.controller.sources.archive, self.run)
-        concluded = await Experiment(self.run, self.plan, self.attempts.sandboxes, archive, memory).conduct()
-        await self.attempts.confirm()
-        return concluded
+        sandboxes, confirm = self.attempts.sandboxes, self.attempts.confirm
+        return await Trial(self.run, self.plan, sandboxes, archive, memory, self._service_address, confirm).conduct()
+
+    async def _service_address(self) -> tuple[str, int]:
+        assert self.run.spec.oracle
+        return await self.attempts.sandboxes[Role.SERVICE].address(), self.run.spec.oracle.port
 
     async def _report(self, phase: Phase, reason: str, message: str) -> None:
         result = self._described(Result(phase=phase, reason=reason, message=clip(message)))

@@ -18,7 +18,7 @@ from proofplane.api import limits
 from proofplane.api.errors import NoEvidenceError
 from proofplane.api.plan import Plan
 from proofplane.api.proofrun import ProofRun
-from proofplane.api.result import Detail, Result, Side
+from proofplane.api.result import Detail, Result, Role
 from proofplane.rules import layout, verdict, witness
 from proofplane.rules.events import Case
 from proofplane.rules.reading import SideRun, read_step
@@ -26,7 +26,23 @@ from proofplane.rules.witness import Evidence, Round
 from proofplane.workloads.runners import RUNNERS
 from proofplane.workloads.step import Limits, Step, fill
 
-_GRACE_SECONDS = 30  # For a sandbox to report that it met the deadline.
+GRACE_SECONDS = 30  # For a sandbox to report that it met the deadline.
+
+Archive = Callable[[str, Path], Awaitable[None]]
+
+
+async def send_tree(archive: Archive, tree: str, sandbox: Sandbox, name: str) -> None:
+    with tempfile.NamedTemporaryFile(suffix=".tar") as spool:
+        await archive(tree, Path(spool.name))
+        await sandbox.store(name, Path(spool.name))
+
+
+def python_variables(plan: Plan, seed: int) -> dict[str, str]:
+    return {
+        "PROOFPLANE_SEED": str(seed),
+        "PROOFPLANE_IMPORT_ROOTS": ":".join(plan.import_roots),
+        "PROOFPLANE_PACKAGES": " ".join(plan.packages),
+    }
 
 
 @dataclass(frozen=True)
@@ -45,18 +61,18 @@ class _Task:
 class Experiment:
     run: ProofRun
     plan: Plan
-    sandboxes: Mapping[Side, Sandbox]
-    archive: Callable[[str, Path], Awaitable[None]]
+    sandboxes: Mapping[Role, Sandbox]
+    archive: Archive
     memory_mib: int
     progress: Callable[[str], None] = lambda _: None
     _deadline: float = field(init=False)
 
     async def conduct(self) -> tuple[Result, Detail]:
         spec, source = self.run.spec, self.plan.source
-        await together(self._send(Side.HEAD, "tree", source.head.tree), self._send(Side.BASE, "tree", source.base.tree))
+        await together(self._send(Role.HEAD, "tree", source.head.tree), self._send(Role.BASE, "tree", source.base.tree))
         self._deadline = time.monotonic() + spec.timeout_seconds
         try:
-            async with asyncio.timeout(spec.timeout_seconds + _GRACE_SECONDS) as limit:
+            async with asyncio.timeout(spec.timeout_seconds + GRACE_SECONDS) as limit:
                 rounds = await self._rounds()
                 # Last, because only HEAD gets this step, and no side may learn which it is before its evidence is in.
                 old = await self._old_tests(rounds[0])
@@ -86,25 +102,25 @@ class Experiment:
         return rounds
 
     async def _round(self, task: _Task) -> Round:
-        return Round(*await together(self._side(Side.HEAD, task), self._side(Side.BASE, task)))
+        return Round(*await together(self._side(Role.HEAD, task), self._side(Role.BASE, task)))
 
     async def _old_tests(self, first: Round) -> SideRun | None:
         per_test = any(case.file for case in first.head.cases.values())
         if not (self.run.spec.old_tests and self.plan.old_test_files and per_test and self._seconds_left()):
             return None
         self.progress("Running BASE's tests on HEAD's code")
-        await self._send(Side.HEAD, "old-overlay", self.plan.old_overlay_tree)
+        await self._send(Role.HEAD, "old-overlay", self.plan.old_overlay_tree)
         task = _Task("old", self.plan.old_test_files, self._seed(0), skip=witness.stopped([first.head]), old=True)
-        old = await self._side(Side.HEAD, task)
+        old = await self._side(Role.HEAD, task)
         for number in range(1, self.run.spec.runs):
             cases = witness.old_to_confirm(self.plan, first, old)
             if not cases or not self._seconds_left():
                 break
             again = replace(task, name=f"old{number}", seed=self._seed(number), only=_functions(cases))
-            witness.mark_flaky(old, await self._side(Side.HEAD, again), cases)
+            witness.mark_flaky(old, await self._side(Role.HEAD, again), cases)
         return old
 
-    async def _side(self, side: Side, task: _Task) -> SideRun:
+    async def _side(self, side: Role, task: _Task) -> SideRun:
         run, runner = SideRun(), RUNNERS[self.plan.judge.runner]
         folders, overlay = set(self.plan.test_folders), {*self.plan.overlay, *self.plan.test_files}
 
@@ -125,9 +141,7 @@ class Experiment:
             limits=Limits(self._seconds_left(), spec.test_timeout_seconds, self.memory_mib),
             setup=spec.setup_command,
             variables={
-                "PROOFPLANE_SEED": str(task.seed),
-                "PROOFPLANE_IMPORT_ROOTS": ":".join(self.plan.import_roots),
-                "PROOFPLANE_PACKAGES": " ".join(self.plan.packages),
+                **python_variables(self.plan, task.seed),
                 "PROOFPLANE_TEST_SECONDS": str(spec.test_timeout_seconds),
                 "PROOFPLANE_JUNIT_REPORTS": spec.junit_reports or "",
             },
@@ -137,10 +151,8 @@ class Experiment:
             patch="old-overlay" if task.old else None,
         )
 
-    async def _send(self, side: Side, name: str, tree: str) -> None:
-        with tempfile.NamedTemporaryFile(suffix=".tar") as spool:
-            await self.archive(tree, Path(spool.name))
-            await self.sandboxes[side].store(name, Path(spool.name))
+    async def _send(self, side: Role, name: str, tree: str) -> None:
+        await send_tree(self.archive, tree, self.sandboxes[side], name)
 
     def _seed(self, number: int) -> int:
         """Unknown until the run exists, and the same after a restart."""

@@ -1,9 +1,11 @@
 """A ProofRun with no cluster: local processes, the local key, and a receipt that says nothing was isolated."""
 
 import asyncio
+import socket
 import tempfile
 import uuid
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,10 +18,10 @@ from proofplane.adapters.local_sandbox import default_memory_mib, local_sandbox
 from proofplane.api.errors import InputError, NoEvidenceError
 from proofplane.api.plan import Plan
 from proofplane.api.proofrun import ProofRun, ProofRunSpec
-from proofplane.api.result import Detail, Isolation, Result, Side
-from proofplane.controllers.proofrun.experiment import Experiment
+from proofplane.api.result import Detail, Isolation, Result, Role
+from proofplane.controllers.proofrun.trial import Trial, roles
 from proofplane.receipts import statement
-from proofplane.rules import verdict
+from proofplane.rules import gate, verdict
 from proofplane.rules.status import final_status
 
 
@@ -39,6 +41,7 @@ class LocalExecutor:
             plan = make_plan(git, run.spec, *commits, "Local")
             result, detail = await self._conclude(run, plan, git)
         result.isolation = Isolation(executor="Local", network="None")
+        result = gate.settle(run.spec, result)
         result.started_at, result.finished_at = started, clock.now()
         receipt, packed = statement.issue(run, result, detail, key)
         run.status = final_status(run, receipt, str(local_store.store(receipt, packed)), result.finished_at)
@@ -57,17 +60,25 @@ class LocalExecutor:
     async def _conclude(self, run: ProofRun, plan: Plan, git: Git) -> tuple[Result, Detail]:
         if run.spec.cancel:
             return verdict.cancelled(plan)
-        if not plan.test_files:
-            return verdict.nothing_to_run(plan)
 
         async def archive(tree: str, destination: Path) -> None:
             await asyncio.to_thread(objects.write_archive, git, tree, destination)
 
+        # Dependencies that a project keeps in its working tree, such as node_modules, are borrowed from there.
+        variables = {"PROOFPLANE_CHECKOUT": str(self.checkout.git.folder) if self.checkout else ""}
+        memory = self.memory_mib or default_memory_mib()
         try:
-            # Dependencies that a project keeps in its working tree, such as node_modules, are borrowed from there.
-            variables = {"PROOFPLANE_CHECKOUT": str(self.checkout.git.folder) if self.checkout else ""}
-            async with local_sandbox(variables) as head, local_sandbox(variables) as base:
-                sandboxes, memory = {Side.HEAD: head, Side.BASE: base}, self.memory_mib or default_memory_mib()
-                return await Experiment(run, plan, sandboxes, archive, memory, self.progress).conduct()
+            async with AsyncExitStack() as stack:
+                boxes = {role: await stack.enter_async_context(local_sandbox(variables)) for role in roles(run.spec)}
+                return await Trial(run, plan, boxes, archive, memory, _free_address, _sound, self.progress).conduct()
         except NoEvidenceError as error:
             return verdict.no_evidence(error.reason, str(error), plan)
+
+
+async def _free_address() -> tuple[str, int]:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return "127.0.0.1", server.getsockname()[1]
+
+
+async def _sound(*roles: Role) -> None:
+    """A local sandbox has no image to identify, and one that has died fails its next request."""

@@ -1,0 +1,49 @@
+"""NetworkPolicies that open something: a profile's egress, and the one-way route from an oracle to its candidate."""
+
+from proofplane.api.base import API_VERSION, Json
+from proofplane.api.profile import SandboxProfile
+from proofplane.workloads.sandbox import OWNER_LABEL, PROFILE_LABEL
+
+_JOB_UID = "batch.kubernetes.io/controller-uid"
+
+
+def egress_policy_name(profile: SandboxProfile) -> str:
+    return f"profile-{profile.metadata.name}"
+
+
+def egress_policy(profile: SandboxProfile) -> Json:
+    network, metadata = profile.spec.network, profile.metadata
+    rules = [
+        {"to": [{"ipBlock": {"cidr": route.cidr}}], "ports": _ports("TCP", route.ports)} for route in network.egress
+    ]
+    if network.dns:
+        resolver = {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}},
+            "podSelector": {"matchLabels": {"k8s-app": "kube-dns"}},
+        }
+        rules.append({"to": [resolver], "ports": _ports("UDP", [53]) + _ports("TCP", [53])})
+    owner = {"apiVersion": API_VERSION, "kind": profile.kind, "name": metadata.name, "uid": metadata.uid}
+    where = {"name": egress_policy_name(profile), "namespace": profile.spec.namespace, "ownerReferences": [owner]}
+    return _policy(where, {PROFILE_LABEL: metadata.name}, "egress", rules)
+
+
+def one_way(caller: Json, callee: Json, port: int) -> list[Json]:
+    """From the pod of one Job to one port of another's, given the Jobs' metadata. Each half goes with its Job."""
+
+    def half(job: Json, direction: str, towards: str, peer: Json) -> Json:
+        owner = {"apiVersion": "batch/v1", "kind": "Job", "name": job["name"], "uid": job["uid"]}
+        where = {"name": f"route-{job['uid']}", "namespace": job["namespace"], "ownerReferences": [owner]}
+        where["labels"] = {OWNER_LABEL: job["labels"][OWNER_LABEL]}
+        rule = {towards: [{"podSelector": {"matchLabels": {_JOB_UID: peer["uid"]}}}], "ports": _ports("TCP", [port])}
+        return _policy(where, {_JOB_UID: job["uid"]}, direction, [rule])
+
+    return [half(caller, "egress", "to", callee), half(callee, "ingress", "from", caller)]
+
+
+def _ports(protocol: str, ports: list[int]) -> list[Json]:
+    return [{"protocol": protocol, "port": port} for port in ports]
+
+
+def _policy(metadata: Json, labels: dict[str, str], direction: str, rules: list[Json]) -> Json:
+    spec = {"podSelector": {"matchLabels": labels}, "policyTypes": [direction.title()], direction: rules}
+    return {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec}
