@@ -4,14 +4,14 @@ SHELL := /bin/sh
 .SHELLFLAGS := -ec
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-full bench lint unit e2e generate setup lock
+.PHONY: demo test test-full bench lint unit runners e2e generate setup lock
 
 demo: setup
 	@proofplane demo
 
-test: lint unit e2e
+test: lint unit runners e2e
 
-test-full: lint unit
+test-full: lint unit runners
 	pytest tests/e2e --full
 
 lint: setup
@@ -23,6 +23,9 @@ lint: setup
 
 unit: setup
 	pytest -q tests/unit
+
+runners: setup
+	pytest -q tests/runners
 
 e2e: setup
 	pytest -q tests/e2e --durations=10

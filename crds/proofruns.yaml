@@ -79,7 +79,7 @@ spec:
             properties:
               repository:
                 maxLength: 1024
-                pattern: ^((https?|git|file)://[^\s/@?#]*/|ssh://(\w[-\w.]*@)?\w[^\s/@?#]*/|\w[-\w.]*@\w[-\w.]*:)[^-\s?#][^\s?#]*$
+                pattern: ^((https?|git|file)://[^\x00-\x20/@?#]*/|ssh://(\w[-\w.]*@)?\w[-\w.:]*/|\w[-\w.]*@\w[-\w.]*:)[^-\x00-\x20?#][^\x00-\x20?#]*$
                 type: string
                 description: The git URL, with no password or token in it.
               credential:
@@ -479,7 +479,7 @@ spec:
                     description: The seed of each run made, the same on both sides.
                     items:
                       type: integer
-                    maxItems: 20
+                    maxItems: 32
                     type: array
                 required:
                 - runner
@@ -704,6 +704,10 @@ spec:
                 - network
                 type: object
                 description: How the code was confined.
+              resumes:
+                default: 0
+                description: How often the run was taken up again after an error or a restart.
+                type: integer
               attempts:
                 description: Every attempt, voided ones too.
                 items:

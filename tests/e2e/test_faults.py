@@ -158,13 +158,16 @@ def test_what_happened_while_the_operator_was_away_is_caught_up_with(kubectl, qu
         # As if it had died between storing the receipt and writing the status.
         unfinished = json.dumps({"status": {"phase": "Running", "verdict": None, "receipt": None}})
         kubectl("patch", "proofrun", done, "--subresource=status", "--type=merge", "-p", unfinished)
-        waiting = kubectl.start(**quick)
+        waiting, worn = kubectl.start(**quick), kubectl.start(**quick)
+        often = json.dumps({"status": {"phase": "Running", "startedAt": finished["startedAt"], "resumes": 10}})
+        kubectl("patch", "proofrun", worn, "--subresource=status", "--type=merge", "-p", often)
         assert kubectl.status(waiting)["observedGeneration"] == -1
         kubectl.cli("cancel", waiting)
     finally:
         kubectl.scale_operator(1)
 
     assert_inconclusive(kubectl, lost_pod, "PodDeleted", "deleted")
+    assert_inconclusive(kubectl, worn, "Interrupted", "11 times")
     assert (kubectl.finish(done)["receipt"], len(kubectl.receipts(done))) == (finished["receipt"], 1)
     assert (kubectl.finish(waiting)["phase"], kubectl.status(waiting).get("attempts", [])) == ("Cancelled", [])
     eventually(lambda: not kubectl("get", "jobs", "-n", SANDBOXES, "--ignore-not-found", *orphans), 45)

@@ -94,6 +94,15 @@ def test_no_code_runs_while_isolation_does_not_hold_unless_an_admin_opts_out(kub
     assert kubectl.prove(**quick)["isolation"]["network"] == "Enforced"
 
 
+def test_a_route_opened_in_mid_run_voids_the_attempt_so_that_the_receipt_is_true(kubectl, quick, profile):
+    own = profile()
+    name = kubectl.start(**quick | {"testCommand": "sleep 5; sh adapter.sh {tests}", "profile": own})
+    kubectl.running_pods(name)
+    kubectl("patch", "sbp", own, "--type=merge", "-p", json.dumps({"spec": {"network": {"dns": True}}}))
+    status = kubectl.finish(name)
+    assert (status["isolation"]["dns"], status["attempts"][0]["voided"]) == (True, "Interrupted")
+
+
 def test_a_profile_serves_only_its_namespaces_and_images(kubectl, quick, profile, namespace):
     assert kubectl.prove(namespace, **quick)["reason"] == "ProfileNotGranted"
     assert kubectl.prove(**quick, profile=profile(allowedImages=[PYTHON]))["reason"] == "ImageNotAllowed"

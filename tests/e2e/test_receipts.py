@@ -6,6 +6,7 @@ import json
 import subprocess
 
 import pytest
+from support.kube import eventually
 from support.repos import ADAPTER_BUG, ADAPTER_FIX, BUG, FIX, cli, git, make_repo
 
 from proofplane.receipts import envelope
@@ -86,6 +87,7 @@ def test_a_receipt_planted_ahead_of_a_run_does_not_become_its_verdict(kubectl, s
     kubectl.cli("cancel", name)
     status = kubectl.until(name, lambda status: "belongs to another run" in status.get("message", ""))
     assert "verdict" not in status
+    eventually(lambda: not kubectl.owned("jobs", name), 10)
     kubectl("delete", "configmap", planted)
     assert kubectl.finish(name)["phase"] == "Cancelled"
 

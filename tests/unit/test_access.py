@@ -22,6 +22,8 @@ POLICY = (["https", "ssh"], ["git.example", "*.corp.example", "other.example:844
         ("https://evil.example\\.corp.example/a", False),
         ("https://evil.example%2f.corp.example/a", False),
         ("https://[evil.corp.example/a", False),
+        ("ssh://git.example/x@[evil.example]:2222/r.git", False),
+        ("ssh://git.example/x@%5Bevil.example%5D/r.git", False),
         ("git@evil.example:git.example/a", False),
     ],
 )

@@ -65,6 +65,12 @@ def test_bad_input_exits_2_and_names_the_cause(repo, arguments, cause):
     assert cause in cli("check", "--repo", repo, *arguments, expect=2).stderr
 
 
+def test_sides_that_collide_on_this_machine_are_run_in_turn(repo, tmp_path):
+    lock = f"mkdir {tmp_path}/lock || echo taken >state; sleep 0.2; [ $(cat state) = taken ] || rmdir {tmp_path}/lock"
+    command = f"echo fixed >state; {lock}; {ADAPTER[1]}"
+    assert check(repo, "--test-command", command)["verdict"] == "NotWitnessed"
+
+
 def test_hostile_output_stays_text(repo):
     output = cli(
         "check", "--repo", repo, "--test-command", r"printf '\033]0;title\007\n\033[2Jgone\r' # {tests}"

@@ -115,7 +115,8 @@ def test_only_a_complete_result_with_its_precondition_contradicts(repo, command,
 
 
 def test_an_oracle_calls_the_candidates_service_and_a_dead_service_contradicts_nothing(repo):
-    fetch = f"""{sys.executable} -c "import urllib.request as u; print(u.urlopen('http://$PROOFPLANE_TARGET/state').read())" """
+    program = "import urllib.request as u; print(u.urlopen('http://$PROOFPLANE_TARGET/state').read())"
+    fetch = f'{sys.executable} -c "{program}"'
     options = ("--oracle-command", f"{fetch} | grep -q fixed && {says('pass')} || {says('fail')}")
     options += ("--oracle-precondition", fetch, "--oracle-serve-command")
     serving = check(repo, *RUN, *options, f"{sys.executable} -m http.server --bind 127.0.0.1 $PORT")

@@ -55,6 +55,20 @@ def test_an_adapter_that_the_command_names_is_the_same_on_both_sides():
     assert chosen.overlay == ["ci/adapter.py", "tests/test_a.py"]
 
 
+@pytest.mark.parametrize(
+    ("command", "overlaid"),
+    [
+        ("pytest --cov=calc -k calc --doctest-modules calc.py {tests}", []),
+        ("python -m pytest -m calc {tests}", []),
+        ("make && A=b uv run python -u -m ci.adapter calc.py {tests}", ["ci/adapter.py"]),
+        ("pytest -c ci/own.ini {tests}", ["ci/own.ini"]),
+    ],
+)
+def test_what_a_command_merely_mentions_is_not_overlaid(command, overlaid):
+    files = ["calc.py", "ci/adapter.py", "ci/own.ini"]
+    assert choose(files, files, test_command=command).overlay == overlaid
+
+
 def test_explicit_tests_and_support_files_replace_discovery():
     base, change = ["tests/old.py", "fixtures/a.json"], ["fixtures/a.json", "src/a.py"]
     chosen = choose(base, change, tests=["./tests/old.py"], support_files=["fixtures/"])

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from proofplane.api.plan import FileChange, Plan
 from proofplane.api.result import Judge, Outcome, Revision, Source
-from proofplane.rules import witness
 from proofplane.rules.events import Case
 from proofplane.rules.reading import Ending, Fault, SideRun
+from proofplane.rules.rounds import BEHAVIOURAL, Round
 from proofplane.rules.verdict import decide
-from proofplane.rules.witness import Evidence, Round
+from proofplane.rules.witness import Evidence
 
 FILE = "tests/test_x.py"
 LETTERS = {
@@ -63,7 +63,7 @@ def rounds(tests):
 
 def verdict(tests, old=None, runs=None, **options):
     made = rounds(tests)
-    result, _ = decide(plan(**options), Evidence(made, runs or len(made), old and side(old)), range(20))
+    result, _ = decide(plan(**options), Evidence(made, runs or len(made), old and side(old)), [])
     return result
 
 
@@ -87,6 +87,9 @@ def verdict(tests, old=None, runs=None, **options):
         ({"a": "PT"}, "Inconclusive", "TimedOut"),
         ({"a": "PF PP"}, "Inconclusive", "Flaky"),
         ({"a": "PF FF"}, "Inconclusive", "Flaky"),
+        ({"a": "FP PP"}, "Inconclusive", "Flaky"),
+        ({"a": "FP FF"}, "HeadFails", "Assertion"),
+        ({"a": "PF PT"}, "Inconclusive", "Unconfirmed"),
         ({"a[1]": "PF PP", "a[2]": "PP PF"}, "Witnessed", "Assertion"),
         ({"a[1]": "PF PP", "a[2]": "PP PF", "a[3]": "PP FP"}, "Inconclusive", "Flaky"),
         ({"a": "PF PP", "b": "PP PF"}, "Inconclusive", "Flaky"),
@@ -102,9 +105,29 @@ def test_a_flaky_case_does_not_ride_on_its_steady_sibling():
     assert verdict({"a[1]": "PF PF", "a[2]": "PF PP"}).witnesses == ["a[1]"]
 
 
+def test_many_flaky_tests_raise_the_bar_and_one_that_fails_on_head_needs_review():
+    flaky = {f"f{n}": "FP PP" for n in range(16)}
+    assert verdict({"a": "PF PF PF", **flaky}, runs=2).witnesses == []
+    result = verdict({"a": "PF PF PF PF", **flaky}, runs=2)
+    assert (result.witnesses, [finding.code for finding in result.integrity.findings]) == (["a"], ["FlakyTest"])
+
+
+def test_a_changed_test_that_never_ran_needs_review_unless_it_never_did():
+    assert verdict({"a": "PF", "b": "SS"}).integrity.findings[0].code == "NeverRan"
+    assert verdict({"a": "PF", "b": "EE"}).integrity.status == "ReviewRequired"
+    assert verdict({"a": "PF", "b": "SS"}, old={"b": "S"}).integrity.status == "Clean"
+
+
+def test_a_test_that_head_had_no_time_to_collect_is_no_failure():
+    one = Round(side({"a": "P"}), side({"a": "P", "b": "P"}))
+    assert decide(plan(), Evidence([one], 1), [])[0].reason == "CollectsOnlyOnBase"
+    one.head.cut_short = True
+    assert decide(plan(), Evidence([one], 1), [])[0].verdict == "Inconclusive"
+
+
 def test_too_few_runs_identical_code_or_a_whole_suite_give_no_witness():
     assert verdict({"a": "PF PF"}, runs=5).reason == "Unconfirmed"
-    assert verdict({"a": "PF PF"}, product_changed=False).verdict == "Inconclusive"
+    assert verdict({"a": "PF PF"}, product_changed=False).verdict == "NotWitnessed"
     assert verdict({"a": "PF PF"}, selection="Suite").verdict == "SuiteDelta"
 
 
@@ -148,4 +171,4 @@ def test_a_witness_passed_on_head_every_time_and_its_function_failed_on_base_eve
     assert result.witnesses or result.verdict != "Witnessed"
     for name, row in itertools.product(result.witnesses, table):
         assert row[name][0] == Outcome.PASSED
-        assert any(base in witness.BEHAVIOURAL for other, (_, base) in row.items() if other[0] == name[0])
+        assert any(base in BEHAVIOURAL for other, (_, base) in row.items() if other[0] == name[0])

@@ -29,7 +29,8 @@ Repository = Annotated[
     str,
     Field(
         max_length=1024,
-        pattern=r"^((https?|git|file)://[^\s/@?#]*/|ssh://(\w[-\w.]*@)?\w[^\s/@?#]*/|\w[-\w.]*@\w[-\w.]*:)[^-\s?#][^\s?#]*$",
+        pattern=r"^((https?|git|file)://[^\x00-\x20/@?#]*/|ssh://(\w[-\w.]*@)?\w[-\w.:]*/|\w[-\w.]*@\w[-\w.]*:)"
+        r"[^-\x00-\x20?#][^\x00-\x20?#]*$",
     ),
 ]
 _NEEDS_PRECONDITION = "serveCommand needs a precondition that shows when the service is up"

@@ -78,7 +78,7 @@ class Judge(Model):
     selection: Literal["Changed", "Explicit", "Suite"] = Field(description="How tests were chosen.")
     test_files: list[Text] = Field(max_length=limits.LISTED_IN_STATUS, description="The first selected files.")
     overlay: list[Text] = Field(max_length=limits.LISTED_IN_STATUS, description="The first files overlaid on BASE.")
-    seeds: list[int] = Field([], max_length=20, description="The seed of each run made, the same on both sides.")
+    seeds: list[int] = Field([], max_length=32, description="The seed of each run made, the same on both sides.")
 
 
 class Counts(Model):
@@ -155,6 +155,7 @@ class Result(Model):
     oracle: OracleResult | None = Field(None, description="The product oracle's result.")
     gate: Gate | None = Field(None, description="Whether the run earned what its spec demands.")
     isolation: Isolation | None = Field(None, description="How the code was confined.")
+    resumes: int = Field(0, description="How often the run was taken up again after an error or a restart.")
     attempts: list[Attempt] = Field([], max_length=MAX_ATTEMPTS, description="Every attempt, voided ones too.")
 
 

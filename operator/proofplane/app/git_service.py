@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import os
 import shutil
 import tempfile
@@ -107,8 +108,12 @@ async def _refusals(request: web.Request, handler: Handler) -> web.StreamRespons
         return await handler(request)
     except NoEvidenceError as error:
         reason, message = error.reason, str(error)
-    except (ValueError, RecursionError, MemoryError) as error:
-        reason, message = "UnusableTree", f"the repository could not be read: {error!r}"
+    except (web.HTTPException, ConnectionError):
+        raise
+    except Exception as error:
+        # Asking again would fail again, and the run would never end.
+        logging.exception("a request failed")
+        reason, message = "GitFailed", f"the repository could not be read: {error!r}"
     return web.json_response({"reason": reason, "message": message.encode(errors="replace").decode()}, status=REFUSED)
 
 

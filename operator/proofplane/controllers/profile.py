@@ -77,6 +77,10 @@ class ProfileController:
         """How sandboxes of this profile are confined. Raises unless a probe saw it hold, or an admin opted out."""
         name, spec = profile.metadata.name, profile.spec
         async with self._locks[name]:
+            # Always from the live profile: a run that holds an older copy must not reopen a route since closed.
+            profile = await self.read(name)
+            if (profile.spec.network, profile.spec.namespace) != (spec.network, spec.namespace):
+                raise NoEvidenceError("Interrupted", f"the network of SandboxProfile {name} changed")
             about = (sandbox.profile_version(profile), await self._align_policies(profile))
             if spec.network.allow_unisolated:
                 self._findings.pop(name, None)

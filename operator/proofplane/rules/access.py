@@ -37,6 +37,9 @@ def check_repository(url: str, protocols: Sequence[str], hosts: Sequence[str]) -
         raise NoEvidenceError(
             "RepositoryNotAllowed", f"protocol {scheme} is not among git.allowedProtocols: {', '.join(protocols)}"
         )
+    # git takes "@[" for the start of an ssh host wherever it stands, even in the path.
+    if "[" in unquote(url):
+        raise NoEvidenceError("RepositoryNotAllowed", "a repository URL must not hold square brackets")
     if not re.fullmatch(r"[a-z0-9][-a-z0-9.]*(:[0-9]+)?", host) or not _matches(host, hosts):
         raise NoEvidenceError("RepositoryNotAllowed", f"host {host} is not among git.allowedHosts: {', '.join(hosts)}")
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from proofplane.api import limits
 from proofplane.api.base import explain
 from proofplane.api.errors import NoEvidenceError
 
@@ -114,6 +115,8 @@ _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="e
 
 def parse_events(stream: bytes) -> list[Event]:
     """A last line with no newline is what a killed runner leaves, and is dropped."""
+    if stream.count(b"{") > limits.EVENT_OBJECTS:
+        raise NoEvidenceError("BadResult", f"the runner's report has more than {limits.EVENT_OBJECTS} entries")
     try:
         return [_EVENT.validate_json(line) for line in stream.split(b"\n")[:-1]]
     except ValidationError as error:

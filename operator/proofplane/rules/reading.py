@@ -45,6 +45,7 @@ class SideRun:
     imports: dict[str, str] = field(default_factory=dict)
     foreign: str | None = None
     fault: Fault | None = None
+    cut_short: bool = False  # Its last step was stopped, so a test may be absent for no fault of the change.
     output: str = ""
 
     def ending(self, case: Case) -> Ending:

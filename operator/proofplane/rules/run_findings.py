@@ -8,17 +8,27 @@ from proofplane.api.base import clip
 from proofplane.api.integrity import Direction, Finding
 from proofplane.api.plan import Plan
 from proofplane.api.result import Integrity, Outcome
-from proofplane.rules import witness
+from proofplane.rules import rounds, witness
 from proofplane.rules.events import Case
 from proofplane.rules.witness import Evidence
 
-_NEVER_RAN = {Outcome.SKIPPED, Outcome.DESELECTED, Outcome.ABSENT, Outcome.COLLECTION_ERROR}
+_NEVER_RAN = {
+    Outcome.SKIPPED,
+    Outcome.DESELECTED,
+    Outcome.ABSENT,
+    Outcome.COLLECTION_ERROR,
+    Outcome.SETUP_ERROR,
+} | rounds.STOPPED
 
 
 def all_findings(plan: Plan, evidence: Evidence | None) -> list[Finding]:
     found = [*plan.findings, *_files_never_run(plan, evidence)]
     if evidence:
-        found += _by_file("NeverRan", "{count} changed test(s) never ran on HEAD", _cases_never_run(plan, evidence))
+        found += _by_file(
+            "NeverRan", "{count} changed test(s) never ran to an end on HEAD", _cases_never_run(plan, evidence)
+        )
+        flaky = (case for case in rounds.flaky(plan, evidence.rounds) if _new_and_unsteady(plan, case, evidence))
+        found += _by_file("FlakyTest", "{count} changed test(s) failed on HEAD in some runs", flaky)
         rewritten = witness.rewritten(evidence) or []
         found += _by_file("ExpectationRewritten", "HEAD's code breaks {count} existing expectation(s)", rewritten)
     return sorted(found, key=lambda finding: list(Direction).index(finding.direction))
@@ -50,9 +60,14 @@ def _cases_never_run(plan: Plan, evidence: Evidence) -> Iterator[Case]:
     head, old = evidence.rounds[0].head, evidence.old
     idle = {_title(case) for case in old.cases.values() if old.ending(case).outcome in _NEVER_RAN} if old else set()
     for case in head.cases.values():
-        affected = witness.edited(plan, case) or (old and old.ending(case).outcome == Outcome.PASSED)
+        affected = rounds.edited(plan, case) or (old and old.ending(case).outcome == Outcome.PASSED)
         if affected and head.ending(case).outcome in _NEVER_RAN and _title(case) not in idle:
             yield case
+
+
+def _new_and_unsteady(plan: Plan, case: Case, evidence: Evidence) -> bool:
+    failed = any(one.head.ending(case).outcome in rounds.FAILED for one in evidence.rounds)
+    return failed and rounds.edited(plan, case)
 
 
 def _title(case: Case) -> str:

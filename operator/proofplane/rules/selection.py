@@ -1,5 +1,6 @@
 """From a diff to an experiment: the runner, the tests to run, and what to overlay on BASE."""
 
+import re
 import shlex
 from collections.abc import Sequence, Set
 from contextlib import suppress
@@ -14,6 +15,9 @@ from proofplane.rules import layout
 from proofplane.rules.configuration import python_test_patterns, section
 from proofplane.workloads.runners import CUSTOM, RUNNERS
 from proofplane.workloads.runners.base import Runner, Tree
+
+_LAUNCHER = re.compile(r"(\S*/)?(python[\d.]*|(ba|da|z)?sh|node|tsx|ruby|perl|php|env|exec|time|uv|poetry|go|run)")
+_CONFIGURATION_OPTIONS = ("-c", "--config", "--config-file")
 
 
 @dataclass(frozen=True)
@@ -129,11 +133,24 @@ def _existing(names: Sequence[str], paths: Set[str], field: str) -> list[str]:
 
 
 def _named_in(command: str, paths: Set[str]) -> list[str]:
-    """An adapter or script that the command names is part of the judge, so both sides get the same one."""
+    """The scripts that the command runs, and the configuration that it names: part of the judge, not its subject."""
+    lexer = shlex.shlex(command.replace("\n", "\n;"), posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    named: list[str] = []
+    expects = "program"
     with suppress(ValueError):
-        words = [normpath(word.rpartition("=")[2]) for word in shlex.split(command)]
-        return [path for word in words for path in (word, word.replace(".", "/") + ".py") if path in paths]
-    return []
+        for word in lexer:
+            option, _, value = word.partition("=")
+            if not word.strip(";&|()"):
+                expects = "program"
+            elif option in _CONFIGURATION_OPTIONS and expects == "argument":
+                named, expects = ([*named, value], "argument") if value else (named, "file")
+            elif expects == "program" and (word == "-m" or value or word.startswith("-") or _LAUNCHER.fullmatch(word)):
+                expects = "module" if word == "-m" else "program"
+            elif expects != "argument":
+                named.append(word.replace(".", "/") + ".py" if expects == "module" else word)
+                expects = "argument"
+    return [path for path in map(normpath, named) if path in paths]
 
 
 def _configures(runner: Runner, path: str, change: Change) -> bool:

@@ -9,6 +9,7 @@ from proofplane.api.base import Phase, clip
 from proofplane.api.plan import Plan
 from proofplane.api.result import CaseResult, Counts, Detail, Outcome, Result, Side, Verdict
 from proofplane.rules import run_findings, witness
+from proofplane.rules.rounds import NOT_RUN
 from proofplane.rules.witness import Evidence
 
 
@@ -44,7 +45,7 @@ def decide(plan: Plan, evidence: Evidence, seeds: Sequence[int]) -> tuple[Result
     rewritten = witness.rewritten(evidence)
     tally = Counter(test.verdict for test in tests)
     proving = [test.id for test in tests if test.verdict in (Verdict.WITNESSED, Verdict.SUITE_DELTA)]
-    result.judge = plan.judge.model_copy(update={"seeds": list(seeds[: len(evidence.rounds)])})
+    result.judge = plan.judge.model_copy(update={"seeds": list(seeds)})
     result.witnesses = [clip(name, 512) for name in proving[: limits.LISTED_IN_STATUS]]
     result.counts = Counts(
         changed=len(tests),
@@ -104,7 +105,9 @@ def _from_tests(plan: Plan, evidence: Evidence, tests: Sequence[CaseResult]) -> 
         if run.fault:
             return Conclusion(Verdict.INCONCLUSIVE, run.fault.reason, f"on {side.upper()}, {run.fault.message}")
     # A test that neither side ran leaves no doubt about the ones that did run.
-    doubtful = [test for test in having(Verdict.INCONCLUSIVE) if not {test.head, test.base} <= witness.NOT_RUN]
+    doubtful = [test for test in having(Verdict.INCONCLUSIVE) if not {test.head, test.base} <= NOT_RUN]
+    if not plan.product_changed:
+        doubtful = [test for test in doubtful if test.reason != Outcome.FLAKY]
     if doubtful:
         return _doubt(doubtful, total)
     if tests and not plan.product_changed:

@@ -3,70 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from proofplane.api.plan import Plan
 from proofplane.api.result import CaseResult, Outcome, Verdict
+from proofplane.rules import rounds
 from proofplane.rules.events import Case
 from proofplane.rules.reading import Ending, SideRun
-
-BEHAVIOURAL = {Outcome.ASSERTION, Outcome.EXCEPTION}
-FAILED = BEHAVIOURAL | {Outcome.MISSING_API, Outcome.TEST_ERROR}
-NOT_RUN = {Outcome.SKIPPED, Outcome.DESELECTED, Outcome.EXPECTED_FAILURE}
-STOPPED = {Outcome.TIMED_OUT, Outcome.OUT_OF_MEMORY, Outcome.OUTPUT_LIMIT, Outcome.CRASHED}
-
-
-class Round(NamedTuple):
-    """Both sides, under one seed."""
-
-    head: SideRun
-    base: SideRun
-
-    def discriminates(self, case: Case) -> bool:
-        return self.head.ending(case).outcome == Outcome.PASSED and self.base.ending(case).outcome in BEHAVIOURAL
+from proofplane.rules.rounds import BEHAVIOURAL, FAILED, NOT_RUN, Round, edited
 
 
 @dataclass(frozen=True)
 class Evidence:
-    rounds: Sequence[Round]  # The first ran every selected test; the others confirm.
-    runs_required: int
+    rounds: Sequence[Round]
+    runs: int
     old: SideRun | None = None  # BASE's version of the tests, on HEAD's code.
-
-
-def to_confirm(plan: Plan, rounds: Sequence[Round]) -> list[Case]:
-    """What must repeat before it counts: witnesses, and failures on HEAD of tests that the change did not edit."""
-    suspects = [case for case in rounds[0].head.cases.values() if not edited(plan, case) and _steady(case, rounds)]
-    return [*_all_witnesses(rounds), *suspects]
-
-
-def _steady(case: Case, rounds: Sequence[Round]) -> bool:
-    """It fails on HEAD in every round, and BASE does not waver either."""
-    on_base = {one.base.ending(case).outcome for one in rounds}
-    return len(on_base) == 1 and all(one.head.ending(case).outcome in FAILED for one in rounds)
-
-
-def _all_witnesses(rounds: Sequence[Round]) -> list[Case]:
-    by_function: dict[str, list[Case]] = defaultdict(list)
-    for case in rounds[0].head.cases.values():
-        by_function[case.function].append(case)
-    return [case for cases in by_function.values() for case in _witnesses(cases, rounds)]
-
-
-def _witnesses(cases: Sequence[Case], rounds: Sequence[Round]) -> list[Case]:
-    """The cases that discriminate in every round.
-
-    A real fix may break other cases of a function under each hash seed. So the function as a whole may stand in,
-    if some case fails on BASE in every round, and none ever fails on HEAD.
-    """
-    if steady := [case for case in cases if all(one.discriminates(case) for one in rounds)]:
-        return steady
-    ran = [case for case in cases if rounds[0].head.ending(case).outcome not in NOT_RUN | STOPPED]
-    ran = [case for case in ran if rounds[0].base.ending(case).outcome not in STOPPED]
-    if any(one.head.ending(case).outcome != Outcome.PASSED for one in rounds for case in ran):
-        return []
-    if all(any(map(one.discriminates, ran)) for one in rounds):
-        return [case for case in ran if any(one.discriminates(case) for one in rounds)]
-    return []
 
 
 def judge_cases(plan: Plan, evidence: Evidence) -> tuple[list[CaseResult], int]:
@@ -74,13 +24,15 @@ def judge_cases(plan: Plan, evidence: Evidence) -> tuple[list[CaseResult], int]:
     first = evidence.rounds[0]
     cases = _all_cases(first)
     touched = _touched(plan, cases, evidence.old)
-    witnesses = {case.id for case in _all_witnesses(evidence.rounds)}
+    witnesses = {case.id for case in rounds.witnesses(evidence.rounds)}
+    flaky = {case.id for case in rounds.flaky(plan, evidence.rounds)}
+    confirmed = len(evidence.rounds) >= rounds.runs_required(plan, evidence.rounds, evidence.runs)
     results, unrelated = [], 0
     for case in cases:
         head, base = first.head.ending(case), first.base.ending(case)
         if case.id in witnesses:
-            results.append(_witnessed(case, plan, evidence))
-        elif not edited(plan, case) and _wavers(case, evidence.rounds):
+            results.append(_witnessed(case, plan, evidence.rounds, confirmed))
+        elif case.id in flaky:
             if case.id in touched:
                 results.append(_result(case, Verdict.INCONCLUSIVE, Outcome.FLAKY, head, base))
             else:
@@ -90,12 +42,6 @@ def judge_cases(plan: Plan, evidence: Evidence) -> tuple[list[CaseResult], int]:
         elif head.outcome not in NOT_RUN | {Outcome.PASSED}:
             unrelated += 1
     return results, unrelated
-
-
-def _wavers(case: Case, rounds: Sequence[Round]) -> bool:
-    """For a case that is no witness: what the first round showed did not repeat."""
-    failed = rounds[0].head.ending(case).outcome in FAILED
-    return rounds[0].discriminates(case) or (failed and not _steady(case, rounds))
 
 
 def old_to_confirm(plan: Plan, first: Round, old: SideRun) -> list[Case]:
@@ -147,20 +93,13 @@ def _touched(plan: Plan, cases: Sequence[Case], old: SideRun | None) -> set[str]
     for case in cases:
         by_file[case.file].append(case)
         is_new = old is not None and case.file in old_files and case.id not in old.cases
-        if is_new or case.function == case.file or not case.file or edited(plan, case):
+        if is_new or case.function == case.file or edited(plan, case):
             touched.add(case.id)
     # A file that changed outside its tests changed what they share: a fixture, a helper or a table of cases.
     for file in plan.changes:
         if touched.isdisjoint(case.id for case in by_file[file]):
             touched.update(case.id for case in by_file[file] if not _failed_before(case, old))
     return touched
-
-
-def edited(plan: Plan, case: Case) -> bool:
-    if case.file in plan.changes and plan.changes[case.file].added:
-        return True
-    change = plan.changes.get(case.source or case.file)
-    return change is not None and any(start <= case.last and case.first <= end for start, end in change.lines)
 
 
 def _differs(head: Ending, base: Ending) -> bool:
@@ -179,12 +118,12 @@ def _failed_before(case: Case, old: SideRun | None) -> bool:
     return old is not None and old.ending(case).outcome in FAILED
 
 
-def _witnessed(case: Case, plan: Plan, evidence: Evidence) -> CaseResult:
-    base = next(one.base.ending(case) for one in evidence.rounds if one.discriminates(case))
+def _witnessed(case: Case, plan: Plan, made: Sequence[Round], confirmed: bool) -> CaseResult:
+    base = next(one.base.ending(case) for one in made if one.discriminates(case))
     verdict, reason = Verdict.SUITE_DELTA if plan.judge.selection == "Suite" else Verdict.WITNESSED, str(base.outcome)
     if not plan.product_changed:
         verdict, reason = Verdict.INCONCLUSIVE, Outcome.FLAKY
-    elif len(evidence.rounds) < evidence.runs_required:
+    elif not confirmed:
         verdict, reason = Verdict.INCONCLUSIVE, "Unconfirmed"
     return _result(case, verdict, reason, Ending(Outcome.PASSED), base)
 
@@ -193,13 +132,14 @@ def _unwitnessed(case: Case, head: Ending, base: Ending, first: Round) -> tuple[
     if head.outcome in FAILED or (head.outcome == Outcome.SETUP_ERROR and base.outcome == Outcome.PASSED):
         return Verdict.HEAD_FAILS, head.outcome
     uncollected = case.id in first.base.cases and case.id not in first.head.cases
-    if uncollected and head.outcome in (Outcome.COLLECTION_ERROR, Outcome.ABSENT) and not first.head.fault:
+    gone = head.outcome == Outcome.ABSENT and not (first.head.fault or first.head.cut_short)
+    if uncollected and (gone or head.outcome == Outcome.COLLECTION_ERROR):
         return Verdict.HEAD_FAILS, "CollectsOnlyOnBase"
     if head.outcome != Outcome.PASSED:
         return Verdict.INCONCLUSIVE, head.outcome
     if base.outcome == Outcome.PASSED:
         return Verdict.NOT_WITNESSED, "PassesOnBoth"
-    return Verdict.INCONCLUSIVE, Outcome.FLAKY if base.outcome in BEHAVIOURAL else base.outcome
+    return Verdict.INCONCLUSIVE, "Unconfirmed" if base.outcome in BEHAVIOURAL else base.outcome
 
 
 def _result(case: Case, verdict: Verdict, reason: str, head: Ending, base: Ending) -> CaseResult:
@@ -212,8 +152,3 @@ def _result(case: Case, verdict: Verdict, reason: str, head: Ending, base: Endin
         head_message=head.message,
         base_message=base.message,
     )
-
-
-def stopped(runs: Iterable[SideRun]) -> list[str]:
-    """Tests not worth running again."""
-    return sorted({name for run in runs for name, ending in run.endings.items() if ending.outcome in STOPPED})

@@ -98,7 +98,11 @@ def _runnable(entries: Entries, omit: Sequence[str], read: ReadObject) -> Entrie
     size = sum(entry.size for entry in kept.values())
     if size > limits.TREE_BYTES:
         raise NoEvidenceError("TreeTooLarge", f"the tree has {size} bytes; the limit is {limits.TREE_BYTES}")
-    uses_lfs = any(b"filter=lfs" in read(e.oid) for path, e in kept.items() if basename(path) == ".gitattributes")
+    uses_lfs = any(
+        entry.size > limits.INSPECTED_FILE_BYTES or b"filter=lfs" in read(entry.oid)
+        for path, entry in kept.items()
+        if basename(path) == ".gitattributes"
+    )
     advice = "if the tests do not need it, leave it out with omit (--omit)"
     for path, entry in kept.items():
         if not {"", ".", "..", ".git"}.isdisjoint(path.lower().split("/")):

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,6 +13,7 @@ from proofplane.adapters.kube import receipt_store
 from proofplane.adapters.kube.client import RUNS, TRANSIENT, ApiError, Kube
 from proofplane.adapters.kube.status import GoneError, announce, read_again, write_status
 from proofplane.adapters.tasks import first_of, together
+from proofplane.api import limits
 from proofplane.api.base import FINISHED, Phase, clip
 from proofplane.api.errors import NoEvidenceError, VerificationError
 from proofplane.api.plan import Plan
@@ -29,8 +30,6 @@ from proofplane.receipts.envelope import PrivateKey
 from proofplane.receipts.statement import Receipt
 from proofplane.rules import access, gate, verdict
 from proofplane.rules.status import final_status, run_status
-
-Images = dict[Role, str]
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +61,7 @@ class _Execution:
         self.controller, self.kube, self.run, self.changed = controller, controller.kube, run, changed
         self.attempts = Attempts(self.kube, run)
         self.started_at = run.status.started_at or clock.now()
+        self.resumes = run.status.resumes + (run.status.started_at is not None)
         self.isolation = run.status.isolation
         self.plan: Plan | None = None
 
@@ -88,18 +88,32 @@ class _Execution:
 
     async def _receipt(self) -> Receipt:
         key = self.controller.key
+        if self.resumes:
+            with suppress(VerificationError):
+                if stored := await receipt_store.find(self.kube, self.run.metadata, key.public_key()):
+                    return stored
         try:
-            resumed = self.run.status.observed_generation > 0
-            if resumed and (stored := await receipt_store.find(self.kube, self.run.metadata, key.public_key())):
-                return stored
             result, detail = await first_of(self._until_cancelled(), self._conclude())
-            result = gate.settle(self.run.spec, self._described(result))
-            result.finished_at = clock.now()
-            receipt, packed = await asyncio.to_thread(statement.issue, self.run, result, detail, key)
-            return await receipt_store.store(self.kube, receipt, packed, key.public_key())
-        except (VerificationError, ApiError) as error:
-            await self._report(self.run.status.phase, "Retrying", str(error))
+        except TRANSIENT as error:
+            await self._report(self.run.status.phase, "Retrying", str(error) or repr(error))
             raise
+        result = gate.settle(self.run.spec, self._described(result))
+        result.finished_at = clock.now()
+        return await self._store(*await asyncio.to_thread(statement.issue, self.run, result, detail, key))
+
+    async def _store(self, receipt: Receipt, detail: bytes) -> Receipt:
+        """A namespace can refuse the receipt for long, by quota say. The run then waits, and holds no pods."""
+        pause = 1
+        while True:
+            try:
+                return await receipt_store.store(self.kube, receipt, detail, self.controller.key.public_key())
+            except (VerificationError, ApiError) as error:
+                if isinstance(error, ApiError) and error.status >= 500:
+                    raise
+                await self._report(self.run.status.phase, "ReceiptRefused", str(error))
+            await self.attempts.close(dismiss=True)
+            await self._delete_jobs()
+            await asyncio.sleep(pause := min(pause * 2, 60))
 
     async def _until_cancelled(self) -> tuple[Result, Detail]:
         live = self.run
@@ -110,16 +124,16 @@ class _Execution:
         return verdict.cancelled(self.plan)
 
     async def _conclude(self) -> tuple[Result, Detail]:
-        controller, spec = self.controller, self.run.spec
+        controller = self.controller
+        if self.resumes > limits.RESUMES:
+            message = f"the run was cut off {self.resumes} times, last at: {self.run.status.message}"
+            return verdict.no_evidence("Interrupted", message)
         try:
-            profile, credential = await self._admit()
-            named = dict.fromkeys(roles(spec), spec.image)
-            named |= {Role.ORACLE: spec.oracle.image} if spec.oracle and spec.oracle.image else {}
-            images = {role: access.sandbox_image(profile, self.run.metadata.namespace, named[role]) for role in named}
+            await self._admit()
             ask = partial(self._report, Phase.PENDING, "AwaitingUpload", "waiting for the commits to be uploaded")
             await controller.sources.await_upload(self.run, ask)
             async with self._slot():
-                return await self._try_until_sound(profile, images, credential)
+                return await self._try_until_sound()
         except NoEvidenceError as error:
             return verdict.no_evidence(error.reason, str(error), self.plan)
         except (*TRANSIENT, GoneError):
@@ -129,10 +143,15 @@ class _Execution:
             log.exception("the run failed inside the operator", extra={"resource": {"uid": self.run.metadata.uid}})
             return verdict.no_evidence("InternalError", f"the operator failed: {error!r}", self.plan)
 
-    async def _admit(self) -> tuple[SandboxProfile, Credential]:
-        profile = await self.controller.profiles.read(self.run.spec.profile)
+    async def _admit(self) -> tuple[SandboxProfile, dict[Role, str], Credential]:
+        """Asked again for each attempt, because a grant can be withdrawn while a run waits."""
+        spec, namespace = self.run.spec, self.run.metadata.namespace
+        profile = await self.controller.profiles.read(spec.profile)
         self.controller.profiles.check_namespace(profile)
-        return profile, await self.controller.sources.admit(self.run)
+        named = dict.fromkeys(roles(spec), spec.image)
+        named |= {Role.ORACLE: spec.oracle.image} if spec.oracle and spec.oracle.image else {}
+        images = {role: access.sandbox_image(profile, namespace, image) for role, image in named.items()}
+        return profile, images, await self.controller.sources.admit(self.run)
 
     @asynccontextmanager
     async def _slot(self) -> AsyncIterator[None]:
@@ -151,12 +170,10 @@ class _Execution:
             controller.running -= 1
             controller.slots.release()
 
-    async def _try_until_sound(
-        self, profile: SandboxProfile, images: Images, credential: Credential
-    ) -> tuple[Result, Detail]:
+    async def _try_until_sound(self) -> tuple[Result, Detail]:
         while True:
             try:
-                return await self._attempt(profile, images, credential)
+                return await self._attempt()
             except NoEvidenceError as error:
                 if not self.attempts.may_retry(error.reason):
                     raise
@@ -166,8 +183,9 @@ class _Execution:
                 await self.attempts.close(dismiss=True)
                 await self._delete_jobs()
 
-    async def _attempt(self, profile: SandboxProfile, images: Images, credential: Credential) -> tuple[Result, Detail]:
+    async def _attempt(self) -> tuple[Result, Detail]:
         """The pods start while git works and isolation is checked; they get no code until both are done."""
+        profile, images, credential = await self._admit()
 
         async def make_plan() -> None:
             self.plan = await self.controller.sources.plan(self.run, credential)
@@ -185,7 +203,11 @@ class _Execution:
         memory = mebibytes(profile.spec.resources.memory) * 3 // 4
         archive = partial(self.controller.sources.archive, self.run)
         sandboxes, confirm = self.attempts.sandboxes, self.attempts.confirm
-        return await Trial(self.run, self.plan, sandboxes, archive, memory, self._service_address, confirm).conduct()
+        concluded = await Trial(
+            self.run, self.plan, sandboxes, archive, memory, self._service_address, confirm
+        ).conduct()
+        await check_isolation()  # What the receipt will say must still be so.
+        return concluded
 
     async def _service_address(self) -> tuple[str, int]:
         assert self.run.spec.oracle
@@ -198,6 +220,7 @@ class _Execution:
     def _described(self, result: Result) -> Result:
         """Adds what is known of the run, whatever became of it."""
         result.started_at, result.isolation, result.attempts = self.started_at, self.isolation, self.attempts.listed()
+        result.resumes = self.resumes
         result.source = self.plan.source if self.plan else self.run.status.source
         result.judge = result.judge or (self.plan.judge if self.plan else self.run.status.judge)
         return result

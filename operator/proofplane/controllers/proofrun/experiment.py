@@ -19,10 +19,11 @@ from proofplane.api.errors import NoEvidenceError
 from proofplane.api.plan import Plan
 from proofplane.api.proofrun import ProofRun
 from proofplane.api.result import Detail, Result, Role
-from proofplane.rules import layout, verdict, witness
+from proofplane.rules import layout, rounds, verdict, witness
 from proofplane.rules.events import Case
 from proofplane.rules.reading import SideRun, read_step
-from proofplane.rules.witness import Evidence, Round
+from proofplane.rules.rounds import Round
+from proofplane.rules.witness import Evidence
 from proofplane.workloads.runners import RUNNERS
 from proofplane.workloads.step import Limits, Step, fill
 
@@ -64,7 +65,8 @@ class Experiment:
     sandboxes: Mapping[Role, Sandbox]
     archive: Archive
     memory_mib: int
-    progress: Callable[[str], None] = lambda _: None
+    shares_machine: bool
+    progress: Callable[[str], None]
     _deadline: float = field(init=False)
 
     async def conduct(self) -> tuple[Result, Detail]:
@@ -73,35 +75,45 @@ class Experiment:
         self._deadline = time.monotonic() + spec.timeout_seconds
         try:
             async with asyncio.timeout(spec.timeout_seconds + GRACE_SECONDS) as limit:
-                rounds = await self._rounds()
+                made = await self._rounds(apart=False)
                 # Last, because only HEAD gets this step, and no side may learn which it is before its evidence is in.
-                old = await self._old_tests(rounds[0])
+                old = await self._old_tests(made[0])
         except TimeoutError:
             if not limit.expired():
                 raise
             raise NoEvidenceError("TimedOut", f"the sandboxes gave no result in {spec.timeout_seconds} s") from None
-        return verdict.decide(self.plan, Evidence(rounds, spec.runs, old), [self._seed(n) for n in range(spec.runs)])
+        return verdict.decide(self.plan, Evidence(made, spec.runs, old), [self._seed(n) for n in range(len(made))])
 
-    async def _rounds(self) -> list[Round]:
-        self.progress("Running the tests on HEAD and BASE")
-        rounds = [await self._round(_Task("run0", self.plan.test_files, self._seed(0)))]
-        while len(rounds) < self.run.spec.runs and self._seconds_left():
-            cases = witness.to_confirm(self.plan, rounds)
-            if not cases:
+    async def _rounds(self, *, apart: bool) -> list[Round]:
+        """Where the sides share a machine they can collide, over a port say, so one round runs them in turn.
+
+        If an edited test then changes its result, everything is run again that way.
+        """
+        self.progress("Running the tests on HEAD and BASE" + " in turn" * apart)
+        name = "apart" if apart else "run"
+        made = [await self._round(_Task(f"{name}0", self.plan.test_files, self._seed(0)), apart)]
+        while self._seconds_left() and (cases := rounds.to_confirm(self.plan, made)):
+            required = rounds.runs_required(self.plan, made, self.run.spec.runs)
+            if len(made) >= required:
                 break
-            self.progress(f"Confirming, run {len(rounds) + 1} of {self.run.spec.runs}")
+            self.progress(f"Confirming, run {len(made) + 1} of {required}")
             files = {case.file for case in cases}
             task = _Task(
-                name=f"run{len(rounds)}",
+                name=f"{name}{len(made)}",
                 files=sorted(files) if files <= set(self.plan.test_files) else self.plan.test_files,
-                seed=self._seed(len(rounds)),
+                seed=self._seed(len(made)),
                 only=_functions(cases),
-                skip=witness.stopped(run for one in rounds for run in one),
+                skip=rounds.stopped(run for one in made for run in one),
             )
-            rounds.append(await self._round(task))
-        return rounds
+            checking = self.shares_machine and not apart and len(made) == 1
+            made.append(await self._round(task, apart or checking))
+            if checking and any(rounds.edited(self.plan, case) for case in rounds.flaky(self.plan, made)):
+                return await self._rounds(apart=True)
+        return made
 
-    async def _round(self, task: _Task) -> Round:
+    async def _round(self, task: _Task, apart: bool) -> Round:
+        if apart:
+            return Round(await self._side(Role.HEAD, task), await self._side(Role.BASE, task))
         return Round(*await together(self._side(Role.HEAD, task), self._side(Role.BASE, task)))
 
     async def _old_tests(self, first: Round) -> SideRun | None:
@@ -110,7 +122,7 @@ class Experiment:
             return None
         self.progress("Running BASE's tests on HEAD's code")
         await self._send(Role.HEAD, "old-overlay", self.plan.old_overlay_tree)
-        task = _Task("old", self.plan.old_test_files, self._seed(0), skip=witness.stopped([first.head]), old=True)
+        task = _Task("old", self.plan.old_test_files, self._seed(0), skip=rounds.stopped([first.head]), old=True)
         old = await self._side(Role.HEAD, task)
         for number in range(1, self.run.spec.runs):
             cases = witness.old_to_confirm(self.plan, first, old)
@@ -130,6 +142,7 @@ class Experiment:
         for restart in range(limits.RESTARTS + 1):
             files = [file for file in task.files if file not in run.broken_files]
             output = await self.sandboxes[side].run(f"{task.name}-{restart}", self._step(task, files, run))
+            run.cut_short = output.stopped_for != "none" or output.exit_code > 128
             if not read_step(run, output, runner, is_test_code) or run.broken_files.keys() >= set(files):
                 break
         return run

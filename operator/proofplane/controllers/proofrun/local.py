@@ -70,7 +70,18 @@ class LocalExecutor:
         try:
             async with AsyncExitStack() as stack:
                 boxes = {role: await stack.enter_async_context(local_sandbox(variables)) for role in roles(run.spec)}
-                return await Trial(run, plan, boxes, archive, memory, _free_address, _sound, self.progress).conduct()
+                trial = Trial(
+                    run,
+                    plan,
+                    boxes,
+                    archive,
+                    memory,
+                    _free_address,
+                    _sound,
+                    shares_machine=True,
+                    progress=self.progress,
+                )
+                return await trial.conduct()
         except NoEvidenceError as error:
             return verdict.no_evidence(error.reason, str(error), plan)
 

@@ -34,11 +34,14 @@ class Trial:
     memory_mib: int
     service_address: Callable[[], Awaitable[tuple[str, int]]]
     confirm: Confirm
+    shares_machine: bool = False
     progress: Callable[[str], None] = lambda _: None
 
     async def conduct(self) -> tuple[Result, Detail]:
         if self.plan.test_files:
-            experiment = Experiment(self.run, self.plan, self.sandboxes, self.archive, self.memory_mib, self.progress)
+            experiment = Experiment(
+                self.run, self.plan, self.sandboxes, self.archive, self.memory_mib, self.shares_machine, self.progress
+            )
             result, detail = await experiment.conduct()
             await self.confirm(Role.HEAD, Role.BASE)
         else:
