@@ -1,0 +1,276 @@
+"""Reads a Python test module into tests and helpers."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from proofplane.rules.integrity.facts import EVERYTHING, PATCHES, SKIP_LIST, Budget, Fact, Kind, Role, Unit, digest
+from proofplane.rules.integrity.syntax import BLOCKS, Shape, dotted, header, is_inert, parse, targets
+
+_SKIP = re.compile(
+    r"(^|\.)_?(skip(if|unless|test)?|importorskip|xfail|expectedFailure|flaky|skip_(if|unless|on)\w*)$", re.I
+)
+_ASSERTION = re.compile(r"(^|\.)_?(assert|check|verify|expect|fail|raises|warns|deprecated_call)", re.I)
+_ESCAPE = re.compile(r"(contextlib\.)?suppress|(pytest|sys)\.exit|os\._exit")
+_FIXTURE = re.compile(
+    r"(async)?_?(set_?up|tear_?down)(_?(class|module|method|function))?|pytest_\w+|load_tests|run", re.I
+)
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Literal = ast.List | ast.Tuple | ast.Set | ast.Dict
+
+
+def read(path: str, text: str) -> list[Unit]:
+    module = _Module(path, text)
+    units: dict[tuple[str, str], Unit] = {}
+    for unit in module.units(parse(text).body, "", []):
+        earlier = units.setdefault((unit.group, unit.name), unit)
+        if Role.TEST in (earlier.role, unit.role):  # Only the last definition is collected.
+            units[unit.group, unit.name] = unit
+        elif earlier is not unit and not (unit.role is Role.IMPORT and earlier.facts[-1].key == unit.facts[0].key):
+            earlier.facts += unit.facts
+    return list(units.values())
+
+
+class _Module:
+    def __init__(self, path: str, text: str) -> None:
+        self._path = path
+        self._lines = text.split("\n")
+        self._budget = Budget()
+        self._skip_aliases: set[str] = set()
+        # A list that is looped over holds cases; any other list may be an expectation.
+        loops = r"\bfor [\w, ()]{1,80} in (?:\w{1,20}\()?(?:self\.)?(\w+)"
+        parameters = r"""(?:params=|parametrize\(\s*(?:"[^"]{0,200}"|'[^']{0,200}'|[(\[][^)\]]{0,200}[)\]]),\s*)(\w+)"""
+        self._iterated = {*re.findall(loops, text), *re.findall(parameters, text)}
+
+    def units(self, body: Sequence[ast.stmt], group: str, inherited: list[Fact]) -> Iterator[Unit]:
+        marks = [node for node in body if any(dotted(t) in ("pytestmark", "__test__") for t in targets(node))]
+        inherited = inherited + [fact for node in marks for fact in self._marks(node)]
+        for node in body:
+            self._budget.spend(len(inherited))
+            if isinstance(node, _Function):
+                yield self._function(node, group, inherited)
+            elif isinstance(node, ast.ClassDef):
+                yield from self._class(node, group, inherited)
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                yield from self._imports(node, group)
+            elif isinstance(node, ast.If | ast.Try) and _only_defines(node):
+                for block, members in _blocks(node):
+                    guard = self._fact(Kind.SKIP, node, Shape([block, header(node)]))
+                    yield from self.units(members, group, [*inherited, guard])
+            elif not (is_inert(node) or node in marks[:8] or _is_main_guard(node)):
+                yield self._statement_unit(node, group)
+
+    def _function(self, node: _Function, group: str, inherited: list[Fact]) -> Unit:
+        facts = [fact for decorator in node.decorator_list for fact in self._decorator(decorator)]
+        is_fixture = any(dotted(decorator).endswith("fixture") for decorator in node.decorator_list)
+        body = list(self._statements(node.body, ""))
+        if node.name.startswith("test") and not is_fixture:
+            facts = [*inherited, *facts, *self._parameters(node, body), *body]
+            return Unit(Role.TEST, self._path, node.name, node.lineno, facts, group)
+        autouse = any(k.arg == "autouse" for d in node.decorator_list if isinstance(d, ast.Call) for k in d.keywords)
+        role = Role.FIXTURE if autouse or _FIXTURE.fullmatch(node.name) else Role.HELPER
+        signature = self._fact(Kind.STEP, node, Shape([type(node).__name__, node.args]))
+        return Unit(role, self._path, node.name, node.lineno, [*facts, signature, *body], group)
+
+    def _parameters(self, node: _Function, body: list[Fact]) -> Iterator[Fact]:
+        """A fixture that the test asks for and never reads is there for its side effects."""
+        used = {name for fact in body for name in fact.reads}
+        if isinstance(node, ast.AsyncFunctionDef):
+            yield Fact(Kind.STEP, "async", node.lineno, "async", writes=frozenset([EVERYTHING]))
+        for name in sorted({each.arg for each in (*node.args.args, *node.args.kwonlyargs)} - {"self"}):
+            writes = frozenset([name if name in used else EVERYTHING])
+            yield Fact(Kind.STEP, f"parameter {name}", node.lineno, f"parameter {name}", writes=writes)
+
+    def _class(self, node: ast.ClassDef, group: str, inherited: list[Fact]) -> Iterator[Unit]:
+        facts = [fact for decorator in node.decorator_list for fact in self._decorator(decorator)]
+        bases = [base for base in node.bases if dotted(base) != "object"]
+        methods = [each.name for each in node.body if isinstance(each, _Function)]
+        named_test = node.name.startswith("Test") and "__init__" not in methods
+        if bases or not named_test:  # The bases, or else the name, decide whether the class is collected.
+            shape = Shape([[dotted(b).removeprefix("unittest.") for b in bases], node.keywords])
+            facts.append(replace(self._fact(Kind.STEP, node, shape), writes=frozenset([EVERYTHING])))
+        name = f"{group}{node.name}."
+        members = list(self.units(node.body, name, inherited + facts))
+        if any(member.role is Role.TEST for member in members):
+            yield from members
+        else:
+            facts += [replace(f, key=member.name + f.key) for member in members for f in member.facts]
+            yield Unit(Role.HELPER, self._path, node.name, node.lineno, facts, group)
+            if bases and "Test" in node.name:  # It runs the tests that it inherits.
+                yield Unit(Role.TEST, self._path, f"class {node.name}", node.lineno, inherited[:], group)
+
+    def _imports(self, node: ast.Import | ast.ImportFrom, group: str) -> Iterator[Unit]:
+        """A name may move within its package and stay the same thing."""
+        for alias in node.names:
+            package = (node.module or "" if isinstance(node, ast.ImportFrom) else alias.name).partition(".")[0]
+            original = alias.name if alias.asname or isinstance(node, ast.ImportFrom) else package
+            if isinstance(node, ast.ImportFrom) and node.level:
+                package = "tests"
+            if _SKIP.search(original):
+                self._skip_aliases.add(alias.asname or original)
+            fact = Fact(Kind.STEP, f"{package} {original}", node.lineno, self._source(node))
+            name = f"* from {package}" if original == "*" else alias.asname or original
+            yield Unit(Role.IMPORT, self._path, name, node.lineno, [fact], group)
+
+    def _statement_unit(self, node: ast.stmt, group: str) -> Unit:
+        facts = list(self._statements([node], ""))
+        match targets(node):
+            case [ast.Name(id=name)]:
+                if any(fact.kind is Kind.SKIP for fact in facts):
+                    self._skip_aliases.add(name)
+                role = Role.FIXTURE if name == "pytest_plugins" else Role.HELPER
+                return Unit(role, self._path, name, node.lineno, facts, group)
+        return Unit(Role.FIXTURE, self._path, digest(facts[0].key), node.lineno, facts, group)
+
+    def _marks(self, node: ast.stmt) -> Iterator[Fact]:
+        value = getattr(node, "value", None)
+        if value is None or dotted(targets(node)[0]) == "__test__":
+            yield self._fact(Kind.SKIP, node, Shape(node))
+        else:
+            for mark in value.elts if isinstance(value, ast.List | ast.Tuple) else [value]:
+                yield from self._decorator(mark)
+
+    def _decorator(self, node: ast.expr) -> Iterator[Fact]:
+        name = dotted(node)
+        if self._skips(name):
+            yield self._fact(Kind.SKIP, node, Shape(_without_reason(node)))
+            return
+        table = _decorator_table(node)
+        if name.endswith("parametrize") and isinstance(node, ast.Call) and node.args:
+            names = re.findall(r"\w+", ast.unparse(node.args[0]))
+            shape = Shape([names, node.args[1:], [each for each in node.keywords if each.arg != "ids"]], table)
+            writes = frozenset(names if table is None or _rows(table) else [EVERYTHING])
+        else:
+            shape, writes = Shape(node, table), frozenset([EVERYTHING])
+        yield replace(self._fact(Kind.STEP, node, shape), writes=writes)
+        yield from self._cases(table, Kind.CASE, digest(shape.text))
+
+    def _statements(self, body: Sequence[ast.AST], context: str) -> Iterator[Fact]:
+        """`context` stands for the blocks around a statement: an assertion put under `if` is another assertion."""
+        for node in body:
+            if is_inert(node):
+                continue
+            table, rows = self._table(node)
+            shape = Shape(_without_reason(node.value) if self._is_skip_call(node) else header(node), table)  # type: ignore[attr-defined]
+            fact = self._fact(self._kind(node, shape), node, shape, context)
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                yield fact
+            yield from self._cases(table, rows, fact.key)
+            for block in BLOCKS:
+                members = getattr(node, block, [])
+                for inner in self._statements(members, digest(fact.key, block)) if members else ():
+                    yield replace(inner, kind=Kind.STEP) if _is_local_return(node, inner) else inner
+
+    def _is_skip_call(self, node: ast.AST) -> bool:
+        return isinstance(node, ast.Expr) and self._skips(dotted(node.value))
+
+    def _skips(self, name: str) -> bool:
+        return bool(_SKIP.search(name)) or name in self._skip_aliases
+
+    def _kind(self, node: ast.AST, shape: Shape) -> Kind:
+        value = getattr(node, "exc", None) or getattr(node, "value", None)
+        if any(map(self._skips, shape.calls)) or (isinstance(value, ast.Attribute) and self._skips(dotted(value))):
+            return Kind.SKIP
+        if isinstance(node, ast.Return | ast.Continue | ast.Break) or any(map(_ESCAPE.fullmatch, shape.calls)):
+            return Kind.ESCAPE
+        if isinstance(node, ast.Expr) and isinstance(value, ast.Yield):
+            return Kind.ESCAPE
+        if isinstance(node, ast.ExceptHandler) and not isinstance(node.body[-1], ast.Raise | ast.Assert):
+            return Kind.STEP if _ASSERTION.search(dotted(getattr(node.body[-1], "value", node))) else Kind.ESCAPE
+        asserts = isinstance(node, ast.Expr | ast.With | ast.AsyncWith) and any(map(_ASSERTION.search, shape.calls[:1]))
+        return Kind.ASSERTION if asserts or isinstance(node, ast.Assert) else Kind.STEP
+
+    def _table(self, node: ast.AST) -> tuple[ast.expr | None, Kind]:
+        """The literal whose rows are compared one by one, and what a row means."""
+        match node:
+            case ast.For(iter=table):
+                kind = Kind.CASE
+            case ast.If(test=ast.Compare(ops=[ast.In()], comparators=[table])) if self._excuses(node):
+                kind = Kind.EXPECTED_FAILURE
+            case (
+                ast.Assign(targets=[ast.Name(id=name)], value=table)
+                | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as table)
+            ) if name in self._iterated or SKIP_LIST.search(name):
+                is_list = SKIP_LIST.search(name) and (name.isupper() or node.col_offset == 0 or "fail" in name)
+                if not is_list and name not in self._iterated:
+                    return None, Kind.CASE
+                kind = Kind.EXPECTED_FAILURE if is_list else Kind.CASE
+            case _:
+                return None, Kind.CASE
+        if isinstance(table, ast.Call) and dotted(table) in ("set", "frozenset", "enumerate") and table.args:
+            table = table.args[0]
+        return table if isinstance(table, _Literal) else None, kind
+
+    def _excuses(self, node: ast.If) -> bool:
+        return any(
+            isinstance(each, ast.Continue | ast.Return | ast.With | ast.Raise) or self._is_skip_call(each)
+            for each in node.body
+        )
+
+    def _cases(self, table: ast.expr | None, kind: Kind, context: str) -> Iterator[Fact]:
+        for node, row in _rows(table):
+            if isinstance(node, ast.Call) and dotted(node).endswith("param"):
+                row = node.args[0] if len(node.args) == 1 else node.args
+                for mark in (each.value for each in node.keywords if each.arg == "marks"):
+                    for each in mark.elts if isinstance(mark, ast.List | ast.Tuple) else [mark]:
+                        if self._skips(dotted(each)):
+                            yield self._fact(Kind.SKIP, each, Shape([row, _without_reason(each)]))
+            yield self._fact(kind, node, Shape(row.elts if isinstance(row, ast.Tuple | ast.List) else row), context)
+
+    def _fact(self, kind: Kind, node: ast.AST, shape: Shape, context: str = "") -> Fact:
+        writes = shape.writes | {dotted(target).partition(".")[0] for target in targets(node)}
+        if isinstance(node, _Function | ast.ClassDef):
+            writes.add(node.name)
+        if kind is Kind.STEP and isinstance(node, ast.Expr):
+            writes |= shape.reads if shape.calls[:1] != ["print"] else set()
+        if any(map(PATCHES.search, shape.calls)) and not isinstance(node, ast.With | ast.Assert):
+            writes.add(EVERYTHING)
+        line = getattr(node, "lineno", 1)
+        return Fact(kind, context + shape.text, line, self._source(node), frozenset(shape.reads), frozenset(writes))
+
+    def _source(self, node: ast.AST) -> str:
+        first, start = getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
+        last = first if hasattr(node, "body") else min(getattr(node, "end_lineno", first), first + 4)
+        lines = self._lines[first - 1 : last]
+        return " ".join(line[start if n == 0 else 0 : start + 120].strip() for n, line in enumerate(lines))
+
+
+def _is_local_return(node: ast.AST, inner: Fact) -> bool:
+    return inner.kind is Kind.ESCAPE and isinstance(node, _Function)
+
+
+def _is_main_guard(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'" and not node.orelse
+
+
+def _blocks(node: ast.If | ast.Try) -> list[tuple[str, list[ast.stmt]]]:
+    handlers = [("handler", handler.body) for handler in getattr(node, "handlers", [])]
+    return [(name, getattr(node, name, [])) for name in ("body", "orelse", "finalbody")] + handlers
+
+
+def _only_defines(node: ast.If | ast.Try) -> bool:
+    allowed = _Function | ast.ClassDef | ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign | ast.Pass
+    return all(isinstance(each, allowed) for _, members in _blocks(node) for each in members)
+
+
+def _without_reason(node: ast.expr) -> list[object]:
+    name = dotted(node).rpartition(".")[2]
+    if not isinstance(node, ast.Call):
+        return [name, [], []]
+    conditions = [] if name in ("skip", "skipTest") else node.args[:1]
+    return [name, conditions, [each for each in node.keywords if each.arg != "reason"]]
+
+
+def _decorator_table(node: ast.expr) -> ast.expr | None:
+    if not isinstance(node, ast.Call):
+        return None
+    positional = {"parametrize": node.args[1:2], "expand": node.args[:1]}.get(dotted(node).rpartition(".")[2], [])
+    named = [each.value for each in node.keywords if each.arg in ("params", "argvalues")]
+    return next((each for each in (*positional, *named) if isinstance(each, _Literal)), None)
+
+
+def _rows(table: ast.expr | None) -> list[tuple[ast.expr, object]]:
+    if isinstance(table, ast.Dict):
+        return [(value, [key, value]) for key, value in zip(table.keys, table.values, strict=True)]
+    return [(row, row) for row in getattr(table, "elts", [])]
