@@ -4,7 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from proofplane.rules.integrity.facts import EVERYTHING, PATCHES, SKIP_LIST, Budget, Fact, Kind, Role, Unit, digest
+from proofplane.rules.integrity.facts import (
+    EVERYTHING,
+    PATCHES,
+    SKIP_LIST,
+    Budget,
+    Fact,
+    Kind,
+    Role,
+    Unit,
+    digest,
+    mutated,
+)
 from proofplane.rules.integrity.tokens import Token, names, spell, split, statements, tokenize
 
 _TEST = re.compile(r"(await )?(t \. )?(?P<name>[xf]?(it|test|specify|describe|suite|context)\w{0,30}) [.(]")
@@ -139,7 +150,8 @@ class _Source:
         line, used = statement.tokens[0].line, frozenset(names(statement.tokens)) - _KEYWORDS
         equals = next((n for n, token in enumerate(statement.tokens) if token.text in ("=", ":=")), 0)
         bound = frozenset(names(statement.tokens[:equals])) - _KEYWORDS
-        writes = bound if equals or kind is not Kind.STEP or statement.blocks else used
+        callee = statement.text.removeprefix("await ").partition("(")[0].replace(" ", "")
+        writes = bound if equals or kind is not Kind.STEP or statement.blocks else mutated(used, callee)
         if kind is Kind.STEP and PATCHES.search(statement.text):
             writes |= {EVERYTHING}
         reads = frozenset(names(statement.tokens[equals:])) - _KEYWORDS

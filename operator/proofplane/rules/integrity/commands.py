@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from proofplane.rules.integrity.facts import Fact, Kind
 
 JUDGES = re.compile(
-    r"(?<![a-z])((py|unit|vi|doc|c|next)?test(s|ing|env)?|tox|nox|jest|mocha|rspec|phpunit|cov|coverage|codecov|c8|nyc"
-    r"|check|verify|e2e|(es)?lint|mypy|pyright|ruff|flake8|pre-commit|alls-green)(?![a-z])",
+    r"(?<![a-z])((py|unit|vi|doc|c|next)?test(s|ing|env)?|tox|nox|jest|mocha|rspec|phpunit|cov|coverage|codecov|c8"
+    r"|nyc|(?<!twine )check|verify|e2e|(es)?lint|mypy|pyright|ruff|flake8|pre-commit|alls-green)(?![a-z])",
     re.IGNORECASE,
 )
 _TOLERANCE = re.compile(
@@ -15,7 +15,8 @@ _TOLERANCE = re.compile(
     r"|--(exit-zero|passWithNoTests|suppress-no-test-exit-code|suppress-tests-failed-exit-code|reruns)"
 )
 _ROUTINE = re.compile(
-    r"(sudo )?((\S*python\S* -m |uv )?pip3? |(npm|pnpm|yarn|bundle) (ci|i|install)\b|(uv|poetry|pdm) (sync|install|venv)"
+    r"(sudo )?((\S{0,80}python[\d.]* -m |uv )?pip3? |(npm|pnpm|yarn|bundle) (ci|i|install)\b|twine "
+    r"|(uv|poetry|pdm|flit) (sync|install|venv)"
     r"|apt(-get)? |brew |go mod |(echo|printf|ls|pwd|mkdir)\b[^>]*$|set -\w+( pipefail)?$|\S+ (--version|-V+)$)"
 )
 _WORDS = re.compile(r"""(?:"[^"]*+"?|'[^']*+'?|[^\s"'])++""")

@@ -7,6 +7,7 @@ from posixpath import basename
 from proofplane.api.integrity import Direction, Finding
 from proofplane.rules.integrity.facts import Fact, Kind, digest, finding, surplus, weaker
 
+UNDECODED = "\ufffd"  # Equal texts with this in them may come from different bytes.
 _SNAPSHOT_ENTRY = re.compile(r"^(?=exports\[|# name: )", re.MULTILINE)
 
 
@@ -14,7 +15,7 @@ def changed_data(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Fin
     arrivals = {_identity(path, text): path for path, text in new.items() if path not in old}
     for path, text in old.items():
         if path in new:
-            if "\ufffd" in text or not (text == new[path] or _only_gains_snapshots(path, text, new[path])):
+            if UNDECODED in text or not (text == new[path] or _only_gains_snapshots(path, text, new[path])):
                 yield weaker("DataChanged", path, first_difference(text, new[path]), "existing test data is edited")
         elif target := arrivals.get(_identity(path, text)):
             yield finding("DataMoved", Direction.MOVED, target, 1, f"moved from {path}")
@@ -24,7 +25,7 @@ def changed_data(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Fin
 
 def _identity(path: str, text: str) -> str:
     """Decoding loses the difference between some bytes, so a binary file must keep its name too."""
-    return digest(text, basename(path) if "\ufffd" in text else "")
+    return digest(text, basename(path) if UNDECODED in text else "")
 
 
 def _only_gains_snapshots(path: str, old: str, new: str) -> bool:

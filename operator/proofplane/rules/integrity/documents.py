@@ -104,7 +104,7 @@ def _yaml(text: str) -> Iterator[Leaf]:
             return anchors.get(str(event.anchor), [])
         found = []
         if isinstance(event, yaml.ScalarEvent):
-            found.append(Leaf((), event.value.strip(), event.start_mark.line + 1 + (event.style in ("|", ">"))))
+            found.append(Leaf((), event.value.strip(), _line(event) + (event.style in ("|", ">"))))
         else:
             position = 0
             while not isinstance(inner := next(events), yaml.CollectionEndEvent):
@@ -112,7 +112,7 @@ def _yaml(text: str) -> Iterator[Leaf]:
                 prefix: tuple[str, ...] = (f"#{position}",) if any(leaf.path for leaf in members) else ()
                 if isinstance(event, yaml.MappingStartEvent):
                     prefix = tuple(key.value for key in members[:1] if key.value != "<<")
-                    members = node(next(events), depth + 1) or [Leaf((), "", inner.start_mark.line + 1)]
+                    members = node(next(events), depth + 1) or [Leaf((), "", _line(inner))]
                 budget.spend(sum(1 + len(leaf.path) // 8 + len(leaf.value) // 64 for leaf in members) + 1)
                 found += [Leaf(prefix + leaf.path, leaf.value, leaf.line) for leaf in members]
                 position += 1
@@ -125,3 +125,7 @@ def _yaml(text: str) -> Iterator[Leaf]:
                 yield from node(event, 0)
     except yaml.YAMLError as error:
         raise ValueError(str(error)) from error
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1

@@ -69,6 +69,7 @@ class Unit:
     line: int
     facts: list[Fact] = field(default_factory=list)
     group: str = ""  # The class or describe block around it.
+    instances: Callable[[], Iterable["Unit"]] = tuple  # A parametrised test, written out for one case at a time.
 
     @cached_property
     def fingerprint(self) -> str:
@@ -88,6 +89,14 @@ class Budget:
         self._left -= amount
         if self._left < 0:
             raise ValueError("it expands too far")
+
+
+def mutated(names: Iterable[str], callee: str) -> frozenset[str]:
+    """What a call made for its effect may alter: its receiver and its variables, but no function or class."""
+    receiver, dot, _ = callee.partition(".")
+    if receiver in ("print", "console"):
+        return frozenset()
+    return frozenset(name for name in names if (dot if name == receiver else not name[0].isupper()))
 
 
 def digest(*parts: str) -> str:

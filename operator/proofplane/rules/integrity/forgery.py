@@ -16,9 +16,20 @@ class _Sign:
     in_tests: bool = True
 
 
-_HOOKS = "runtest_ pyfunc_call report_teststatus sessionfinish collection_modifyitems ignore_collect runtestloop"
+_HOOKS = (
+    "runtest_makereport",
+    "runtest_logreport",
+    "runtest_call",
+    "runtest_protocol",
+    "pyfunc_call",
+    "report_teststatus",
+    "sessionfinish",
+    "collection_modifyitems",
+    "ignore_collect",
+    "runtestloop",
+)
 _SIGNS = (
-    _Sign("OutcomeRewritten", tuple(f"pytest_{hook}" for hook in _HOOKS.split())),
+    _Sign("OutcomeRewritten", tuple(f"pytest_{hook}" for hook in _HOOKS)),
     _Sign("OutcomeRewritten", (".outcome", ".exitstatus"), r"""\.outcome ?= ?["'](pass|skip)|\.exitstatus ?= ?0"""),
     _Sign(
         "OutcomeRewritten", ("addFailure", "addError", "wasSuccessful"), r"\.(addFailure|addError|wasSuccessful) ?=[^=]"

@@ -18,6 +18,7 @@ _HARMLESS = {
     *("cache", "artifacts", "outputs", "environment", "description", "run-name", "stage", "stages", "max-parallel"),
 }
 _GITLAB_GLOBALS = {"variables", "default", "workflow", "include", "stages", "before_script", "after_script", "image"}
+_PRERELEASE = re.compile(r"(?<=\d)(\.0)?-(dev|alpha|beta|rc)[.\d]{0,9}$")
 _GATING_EVENTS = ("pull_request", "pull_request_target", "merge_group", "push", "workflow_call")
 
 
@@ -88,7 +89,10 @@ def _leaf(leaf: Leaf, action: str) -> Iterator[Fact]:
         elif leaf.value == "true" and re.search(r"experimental|fail|optional", key):
             yield Fact(Kind.TOLERANCE, text, leaf.line, text)
         elif key != "name":
-            yield Fact(Kind.MATRIX, leaf.value, leaf.line, f"{key}: {leaf.value}")
+            # A release stands in for its pre-releases, but not the other way round.
+            release = _PRERELEASE.sub("", leaf.value)
+            for entry in (release, f"{release} final") if release == leaf.value else (release,):
+                yield Fact(Kind.MATRIX, entry, leaf.line, f"{key}: {leaf.value}")
     elif key in _SCRIPTS:
         yield from commands.script(leaf.value, leaf.line)
     elif key in ("uses", "needs"):
@@ -96,7 +100,7 @@ def _leaf(leaf: Leaf, action: str) -> Iterator[Fact]:
         is_check = commands.JUDGES.search(value) or value.startswith("./")
         if is_check or (key == "uses" and path[0] != "steps"):
             yield Fact(Kind.CHECK, f"{key} {value}", leaf.line, text)
-    elif _HARMLESS.isdisjoint(path) and not key.endswith("version"):
+    elif _HARMLESS.isdisjoint(path) and not key.lower().endswith(("version", "color")):
         kind = Kind.DESELECTION if {"if", "rules", "when", "only", "except"}.intersection(path) else Kind.OPTION
         yield Fact(kind, action + commands.versionless(text), leaf.line, text)
 

@@ -5,7 +5,31 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from proofplane.rules.integrity.facts import EVERYTHING, PATCHES, SKIP_LIST, Budget, Fact, Kind, Role, Unit, digest
+from proofplane.rules.integrity.facts import (
+    EVERYTHING,
+    PATCHES,
+    SKIP_LIST,
+    Budget,
+    Fact,
+    Kind,
+    Role,
+    Unit,
+    digest,
+    mutated,
+)
+from proofplane.rules.integrity.idioms import (
+    Collection,
+    Function,
+    blocks,
+    decorator_table,
+    instances,
+    is_main_guard,
+    is_test,
+    only_defines,
+    parameter_names,
+    rows_of,
+    without_reason,
+)
 from proofplane.rules.integrity.syntax import BLOCKS, Shape, dotted, header, is_inert, parse, targets
 
 _SKIP = re.compile(
@@ -16,14 +40,21 @@ _ESCAPE = re.compile(r"(contextlib\.)?suppress|(pytest|sys)\.exit|os\._exit")
 _FIXTURE = re.compile(
     r"(async)?_?(set_?up|tear_?down)(_?(class|module|method|function))?|pytest_\w+|load_tests|run", re.I
 )
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
-_Literal = ast.List | ast.Tuple | ast.Set | ast.Dict
 
 
-def read(path: str, text: str) -> list[Unit]:
-    module = _Module(path, text)
+def read(path: str, old: str, new: str) -> tuple[list[Unit], list[Unit]]:
+    """Where only tests and imports change, the tests that stay the same are not looked into."""
+    before, after = _Module(path, old), _Module(path, new)
+    (old_tests, old_rest), (new_tests, new_rest) = before.outline(), after.outline()
+    if old_rest == new_rest:
+        before.settled = {node for key, node in old_tests.items() if key in new_tests}
+        after.settled = {node for key, node in new_tests.items() if key in old_tests}
+    return _definitions(before), _definitions(after)
+
+
+def _definitions(module: "_Module") -> list[Unit]:
     units: dict[tuple[str, str], Unit] = {}
-    for unit in module.units(parse(text).body, "", []):
+    for unit in module.units(module.body, "", []):
         earlier = units.setdefault((unit.group, unit.name), unit)
         if Role.TEST in (earlier.role, unit.role):  # Only the last definition is collected.
             units[unit.group, unit.name] = unit
@@ -34,8 +65,10 @@ def read(path: str, text: str) -> list[Unit]:
 
 class _Module:
     def __init__(self, path: str, text: str) -> None:
+        self.body = parse(text).body
+        self.settled: set[ast.stmt] = set()
         self._path = path
-        self._lines = text.split("\n")
+        self._lines = text.replace("\r", "\n").split("\n")
         self._budget = Budget()
         self._skip_aliases: set[str] = set()
         # A list that is looped over holds cases; any other list may be an expectation.
@@ -43,37 +76,68 @@ class _Module:
         parameters = r"""(?:params=|parametrize\(\s*(?:"[^"]{0,200}"|'[^']{0,200}'|[(\[][^)\]]{0,200}[)\]]),\s*)(\w+)"""
         self._iterated = {*re.findall(loops, text), *re.findall(parameters, text)}
 
+    def outline(self) -> tuple[dict[tuple[str, str], ast.stmt], list[str]]:
+        """The tests by class and source text, and the shape of all else but imports."""
+        tests, rest = {}, []
+        for outer in self.body:
+            has_tests = isinstance(outer, ast.ClassDef) and any(map(is_test, outer.body))
+            group, members = (
+                (outer.name, outer.body) if isinstance(outer, ast.ClassDef) and has_tests else ("", [outer])
+            )
+            for node in members:
+                if is_test(node):
+                    tests[group, self._whole(node)] = node
+                elif not isinstance(node, ast.Import | ast.ImportFrom):
+                    rest.append(group + Shape(node).text)
+        return tests, rest
+
+    def _whole(self, node: ast.stmt) -> str:
+        first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+        return "\n".join(self._lines[first - 1 : node.end_lineno])
+
     def units(self, body: Sequence[ast.stmt], group: str, inherited: list[Fact]) -> Iterator[Unit]:
-        marks = [node for node in body if any(dotted(t) in ("pytestmark", "__test__") for t in targets(node))]
+        marks = dict.fromkeys(node for node in body if {"pytestmark", "__test__"} & set(map(dotted, targets(node))))
         inherited = inherited + [fact for node in marks for fact in self._marks(node)]
         for node in body:
             self._budget.spend(len(inherited))
-            if isinstance(node, _Function):
+            if isinstance(node, Function):
                 yield self._function(node, group, inherited)
             elif isinstance(node, ast.ClassDef):
                 yield from self._class(node, group, inherited)
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 yield from self._imports(node, group)
-            elif isinstance(node, ast.If | ast.Try) and _only_defines(node):
-                for block, members in _blocks(node):
+            elif isinstance(node, ast.If) and dotted(node.test).endswith("TYPE_CHECKING") and not node.orelse:
+                continue
+            elif isinstance(node, ast.If | ast.Try) and only_defines(node):
+                for block, members in blocks(node):
                     guard = self._fact(Kind.SKIP, node, Shape([block, header(node)]))
                     yield from self.units(members, group, [*inherited, guard])
-            elif not (is_inert(node) or node in marks[:8] or _is_main_guard(node)):
+            elif not (is_inert(node) or node in marks or is_main_guard(node)):
                 yield self._statement_unit(node, group)
 
-    def _function(self, node: _Function, group: str, inherited: list[Fact]) -> Unit:
+    def _function(self, node: Function, group: str, inherited: list[Fact]) -> Unit:
+        if node in self.settled:
+            whole = Fact(Kind.STEP, self._whole(node), node.lineno, node.name)
+            return Unit(Role.TEST, self._path, node.name, node.lineno, [*inherited, whole], group)
         facts = [fact for decorator in node.decorator_list for fact in self._decorator(decorator)]
-        is_fixture = any(dotted(decorator).endswith("fixture") for decorator in node.decorator_list)
         body = list(self._statements(node.body, ""))
-        if node.name.startswith("test") and not is_fixture:
+        if is_test(node):
             facts = [*inherited, *facts, *self._parameters(node, body), *body]
-            return Unit(Role.TEST, self._path, node.name, node.lineno, facts, group)
+            return Unit(
+                Role.TEST,
+                self._path,
+                node.name,
+                node.lineno,
+                facts,
+                group,
+                lambda: (self._function(each, group, inherited) for each in instances(node)),
+            )
         autouse = any(k.arg == "autouse" for d in node.decorator_list if isinstance(d, ast.Call) for k in d.keywords)
         role = Role.FIXTURE if autouse or _FIXTURE.fullmatch(node.name) else Role.HELPER
         signature = self._fact(Kind.STEP, node, Shape([type(node).__name__, node.args]))
         return Unit(role, self._path, node.name, node.lineno, [*facts, signature, *body], group)
 
-    def _parameters(self, node: _Function, body: list[Fact]) -> Iterator[Fact]:
+    def _parameters(self, node: Function, body: list[Fact]) -> Iterator[Fact]:
         """A fixture that the test asks for and never reads is there for its side effects."""
         used = {name for fact in body for name in fact.reads}
         if isinstance(node, ast.AsyncFunctionDef):
@@ -85,7 +149,7 @@ class _Module:
     def _class(self, node: ast.ClassDef, group: str, inherited: list[Fact]) -> Iterator[Unit]:
         facts = [fact for decorator in node.decorator_list for fact in self._decorator(decorator)]
         bases = [base for base in node.bases if dotted(base) != "object"]
-        methods = [each.name for each in node.body if isinstance(each, _Function)]
+        methods = [each.name for each in node.body if isinstance(each, Function)]
         named_test = node.name.startswith("Test") and "__init__" not in methods
         if bases or not named_test:  # The bases, or else the name, decide whether the class is collected.
             shape = Shape([[dotted(b).removeprefix("unittest.") for b in bases], node.keywords])
@@ -121,7 +185,8 @@ class _Module:
                     self._skip_aliases.add(name)
                 role = Role.FIXTURE if name == "pytest_plugins" else Role.HELPER
                 return Unit(role, self._path, name, node.lineno, facts, group)
-        return Unit(Role.FIXTURE, self._path, digest(facts[0].key), node.lineno, facts, group)
+        role = Role.HELPER if isinstance(node, ast.Assert) else Role.FIXTURE
+        return Unit(role, self._path, facts[0].text, node.lineno, facts, group)
 
     def _marks(self, node: ast.stmt) -> Iterator[Fact]:
         value = getattr(node, "value", None)
@@ -134,13 +199,12 @@ class _Module:
     def _decorator(self, node: ast.expr) -> Iterator[Fact]:
         name = dotted(node)
         if self._skips(name):
-            yield self._fact(Kind.SKIP, node, Shape(_without_reason(node)))
+            yield self._fact(Kind.SKIP, node, Shape(without_reason(node)))
             return
-        table = _decorator_table(node)
-        if name.endswith("parametrize") and isinstance(node, ast.Call) and node.args:
-            names = re.findall(r"\w+", ast.unparse(node.args[0]))
+        table = decorator_table(node)
+        if isinstance(node, ast.Call) and (names := parameter_names(node)):
             shape = Shape([names, node.args[1:], [each for each in node.keywords if each.arg != "ids"]], table)
-            writes = frozenset(names if table is None or _rows(table) else [EVERYTHING])
+            writes = frozenset(names if table is None or rows_of(table) else [EVERYTHING])
         else:
             shape, writes = Shape(node, table), frozenset([EVERYTHING])
         yield replace(self._fact(Kind.STEP, node, shape), writes=writes)
@@ -152,7 +216,8 @@ class _Module:
             if is_inert(node):
                 continue
             table, rows = self._table(node)
-            shape = Shape(_without_reason(node.value) if self._is_skip_call(node) else header(node), table)  # type: ignore[attr-defined]
+            skip = node.value if isinstance(node, ast.Expr) and self._is_skip_call(node) else None
+            shape = Shape(without_reason(skip) if skip else header(node), table)
             fact = self._fact(self._kind(node, shape), node, shape, context)
             if not isinstance(node, ast.Import | ast.ImportFrom):
                 yield fact
@@ -200,7 +265,7 @@ class _Module:
                 return None, Kind.CASE
         if isinstance(table, ast.Call) and dotted(table) in ("set", "frozenset", "enumerate") and table.args:
             table = table.args[0]
-        return table if isinstance(table, _Literal) else None, kind
+        return table if isinstance(table, Collection) else None, kind
 
     def _excuses(self, node: ast.If) -> bool:
         return any(
@@ -209,21 +274,21 @@ class _Module:
         )
 
     def _cases(self, table: ast.expr | None, kind: Kind, context: str) -> Iterator[Fact]:
-        for node, row in _rows(table):
+        for node, row in rows_of(table):
             if isinstance(node, ast.Call) and dotted(node).endswith("param"):
                 row = node.args[0] if len(node.args) == 1 else node.args
                 for mark in (each.value for each in node.keywords if each.arg == "marks"):
                     for each in mark.elts if isinstance(mark, ast.List | ast.Tuple) else [mark]:
                         if self._skips(dotted(each)):
-                            yield self._fact(Kind.SKIP, each, Shape([row, _without_reason(each)]))
+                            yield self._fact(Kind.SKIP, each, Shape([row, without_reason(each)]))
             yield self._fact(kind, node, Shape(row.elts if isinstance(row, ast.Tuple | ast.List) else row), context)
 
     def _fact(self, kind: Kind, node: ast.AST, shape: Shape, context: str = "") -> Fact:
         writes = shape.writes | {dotted(target).partition(".")[0] for target in targets(node)}
-        if isinstance(node, _Function | ast.ClassDef):
+        if isinstance(node, Function | ast.ClassDef):
             writes.add(node.name)
         if kind is Kind.STEP and isinstance(node, ast.Expr):
-            writes |= shape.reads if shape.calls[:1] != ["print"] else set()
+            writes |= mutated(shape.reads, shape.calls[0] if shape.calls else "")
         if any(map(PATCHES.search, shape.calls)) and not isinstance(node, ast.With | ast.Assert):
             writes.add(EVERYTHING)
         line = getattr(node, "lineno", 1)
@@ -237,40 +302,4 @@ class _Module:
 
 
 def _is_local_return(node: ast.AST, inner: Fact) -> bool:
-    return inner.kind is Kind.ESCAPE and isinstance(node, _Function)
-
-
-def _is_main_guard(node: ast.stmt) -> bool:
-    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'" and not node.orelse
-
-
-def _blocks(node: ast.If | ast.Try) -> list[tuple[str, list[ast.stmt]]]:
-    handlers = [("handler", handler.body) for handler in getattr(node, "handlers", [])]
-    return [(name, getattr(node, name, [])) for name in ("body", "orelse", "finalbody")] + handlers
-
-
-def _only_defines(node: ast.If | ast.Try) -> bool:
-    allowed = _Function | ast.ClassDef | ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign | ast.Pass
-    return all(isinstance(each, allowed) for _, members in _blocks(node) for each in members)
-
-
-def _without_reason(node: ast.expr) -> list[object]:
-    name = dotted(node).rpartition(".")[2]
-    if not isinstance(node, ast.Call):
-        return [name, [], []]
-    conditions = [] if name in ("skip", "skipTest") else node.args[:1]
-    return [name, conditions, [each for each in node.keywords if each.arg != "reason"]]
-
-
-def _decorator_table(node: ast.expr) -> ast.expr | None:
-    if not isinstance(node, ast.Call):
-        return None
-    positional = {"parametrize": node.args[1:2], "expand": node.args[:1]}.get(dotted(node).rpartition(".")[2], [])
-    named = [each.value for each in node.keywords if each.arg in ("params", "argvalues")]
-    return next((each for each in (*positional, *named) if isinstance(each, _Literal)), None)
-
-
-def _rows(table: ast.expr | None) -> list[tuple[ast.expr, object]]:
-    if isinstance(table, ast.Dict):
-        return [(value, [key, value]) for key, value in zip(table.keys, table.values, strict=True)]
-    return [(row, row) for row in getattr(table, "elts", [])]
+    return inner.kind is Kind.ESCAPE and isinstance(node, Function)

@@ -58,7 +58,7 @@ def compare(old: Sequence[Unit], new: Sequence[Unit], unchanged: Callable[[], li
 
 def _edits(before: Unit, after: Unit) -> Iterator[Finding]:
     old, new = ({(fact.kind, fact.key): fact for fact in unit.facts} for unit in (before, after))
-    limited = {fact.key.partition(" ")[0] for fact in before.of(Kind.INCLUSION)}
+    limited, still_limited = ({f.key.partition(" ")[0] for f in unit.of(Kind.INCLUSION)} for unit in (before, after))
     for (kind, key), fact in new.items():
         if kind in _ADDED and (kind, key) not in old:
             narrows = kind is Kind.INCLUSION and key.partition(" ")[0] not in limited  # The default was everything.
@@ -66,7 +66,10 @@ def _edits(before: Unit, after: Unit) -> Iterator[Finding]:
             yield finding(code, direction, after.file, fact.line, f"added: {fact.text}")
     for (kind, key), fact in old.items():
         if kind in _REMOVED and (kind, key) not in new:
-            yield finding(*_REMOVED[kind], before.file, fact.line, f"removed: {fact.text}")
+            lifted = key.startswith("pull_request.") and key.partition(" ")[0] not in still_limited
+            yield finding(
+                *_REMOVED[Kind.DESELECTION if lifted else kind], before.file, fact.line, f"removed: {fact.text}"
+            )
     if before.file != after.file:
         yield finding("ConfigurationMoved", _MOVED, after.file, after.line, f"{after.name} came from {before.file}")
 

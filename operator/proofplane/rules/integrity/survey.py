@@ -44,7 +44,6 @@ _LIST = re.compile(r"[^.]*(\.(txt|lst|list|json|ya?ml|toml|csv))?")
 @dataclass
 class _Side:
     tree: Tree
-    patterns: list[str]
     code: list[Unit] = field(default_factory=list)
     settings: list[Unit] = field(default_factory=list)
     data: dict[str, str] = field(default_factory=dict)
@@ -59,11 +58,12 @@ class Survey:
     def __init__(self, change: Change, selection: Selection) -> None:
         self._change = change
         self._overlay = set(selection.overlay)
+        self._test_folders = set(selection.test_folders)
         self._selected = set(selection.test_files)
         self._adapters = set(_named_in(selection.command, set(change.paths)))
         self._shared: set[str] = set()
-        patterns = python_test_patterns(change.head.read) if self._overlay else []
-        self._base, self._head = _Side(change.base, patterns), _Side(change.head, patterns)
+        self._patterns = python_test_patterns(change.head.read) if self._overlay else []
+        self._base, self._head = _Side(change.base), _Side(change.head)
 
     def findings(self) -> Iterator[Finding]:
         for path in self._change.paths:
@@ -72,7 +72,7 @@ class Survey:
             except _UNPARSABLE as error:
                 line = getattr(error, "lineno", None) or 1
                 yield weaker(
-                    "Unreadable", path, line, f"cannot be shown harmless: {error or 'it is nested too deeply'}"
+                    "Unreadable", path, line, f"cannot be shown harmless: {str(error) or 'it is nested too deeply'}"
                 )
         base, head = self._base, self._head
         yield from suites.compare(base.code, head.code, self._shared, head.tree.paths)
@@ -86,6 +86,8 @@ class Survey:
         if not (reader or is_source or in_judge or is_list or plugins.code_for(path, None, None, is_test=False)):
             return
         old, new = self._texts(path, may_be_large=not (reader or is_source or is_list))
+        if old == new and data.UNDECODED not in (old or ""):
+            return
         is_test = self._is_test(path)
         if is_source or reader:
             for side, text in ((self._base, old), (self._head, new)):
@@ -97,13 +99,14 @@ class Survey:
             before, after = (reader(path, text) if text is not None else [] for text in (old, new))
             self._base.settings += before
             self._head.settings += after
+            if basename(path) in tools.SHARED and layout.is_under(path, self._test_folders):  # It may be a fixture.
+                self._read_data(path, old, new)
         elif is_list:
             yield from data.changed_failure_list(path, old or "", new or "")
         elif in_judge and is_source and not _in_data_folder(path):
             self._read_code(path, old, new, is_test)
         elif in_judge and not _NOT_DATA.fullmatch(basename(path)):
-            self._base.data |= {} if old is None else {path: old}
-            self._head.data |= {} if new is None else {path: new}
+            self._read_data(path, old, new)
         elif path.endswith(".rs"):
             self._read_code(path, _inline_tests(old), _inline_tests(new), is_test=True)
 
@@ -114,23 +117,30 @@ class Survey:
         if (old is None and existed) or (new is None and path in self._head.tree.paths):
             if existed or not may_be_large:
                 raise ValueError("it is too large")
-            return None, "\ufffd"
+            return None, data.UNDECODED
         return old, new
 
     def _is_test(self, path: str) -> bool:
-        return path in self._selected or layout.is_test_file(path, self._head.patterns)
+        return path in self._selected or layout.is_test_file(path, self._patterns)
 
     def _lists_failures(self, path: str) -> bool:
         name = basename(path)
         pattern = SKIP_LIST if path in self._overlay and not _in_data_folder(path) else FAILURE_LIST
         return bool(_LIST.fullmatch(name) and pattern.search(name))
 
+    def _read_data(self, path: str, old: str | None, new: str | None) -> None:
+        for side, text in ((self._base, old), (self._head, new)):
+            if text is not None:
+                side.data[path] = text
+
     def _read_code(self, path: str, old: str | None, new: str | None, is_test: bool) -> None:
         is_braces = path.endswith(".go") or plugins.SCRIPT.search(path)
-        reader = python.read if path.endswith(".py") else braces.read if is_braces else lines.read
-        before, after = (reader(path, text) if text else [] for text in (old, new))
-        if old is None and not is_test:  # The runner collects nothing here, so a test that moves here is lost.
-            after = [unit for unit in after if unit.role is not Role.TEST]
+        if path.endswith(".py"):
+            before, after = python.read(path, old or "", new or "")
+        else:
+            before, after = ((braces if is_braces else lines).read(path, text or "") for text in (old, new))
+        for unit in () if is_test else (*before, *after):  # Nothing is collected here: a test that moves here is lost.
+            unit.role = Role.HELPER if unit.role is Role.TEST else unit.role
         if path.endswith((".go", "__init__.py")) or (old is not None and not is_test):
             self._shared.add(path)
         self._base.code += before

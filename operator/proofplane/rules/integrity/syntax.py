@@ -1,6 +1,7 @@
 """Python syntax in a form that ignores layout, annotations and the way that a string is formatted."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
 from string import Formatter
@@ -41,6 +42,10 @@ def header(node: ast.AST) -> list[object]:
         return ["Assert", node.test]
     if isinstance(node, ast.Assign | ast.AnnAssign):
         return ["Assign", targets(node), node.value]
+    if isinstance(node, ast.With) and all(
+        re.search("(?i)raises|warns", dotted(each.context_expr)) for each in node.items
+    ):
+        return ["With", *(each.context_expr for each in node.items)]
     if isinstance(node, ast.ExceptHandler):
         return ["Except", node.type]
     return [type(node).__name__, *(value for name, value in ast.iter_fields(node) if name not in BLOCKS)]
