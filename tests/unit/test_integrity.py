@@ -279,6 +279,16 @@ RULES = [
         append(PY, "if TYPE_CHECKING:\n    T = int\n"),
     ),
     ("MatrixEntryRemoved", edit(CI, '"3.12"', '"3.12-dev"'), edit(CI, '"3.12"', '"3.12", "3.13-dev"')),
+    (
+        "FailureTolerated",
+        append(CI, "  build:\n    steps:\n      - run: make\n        continue-on-error: true\n"),
+        append(CI, "  build:\n    steps:\n      - run: make\n"),
+    ),
+    (
+        "ConfigurationChanged",
+        edit("package.json", '"build"', '"pretest"'),
+        edit("package.json", '"build"', '"compile"'),
+    ),
     ("Unreadable", append(PY, "def ("), append(PRODUCT, "def (")),
     ("Unreadable", append(PY, "#" * 2**21), {"tests/data/big.json": "1" * 2**21}),
     ("Unreadable", append(CI, "["), {"docs/site.yml": "["}),

@@ -28,8 +28,14 @@ def leaves(path: str, text: str) -> list[Leaf]:
     if path.endswith((".json", ".nycrc", ".c8rc")):
         value = json.loads(text or "{}")
     else:
-        value = tomllib.loads(text) if path.endswith(".toml") else _ini(text)
+        value = _toml(text) if path.endswith(".toml") else _ini(text)
     return list(_Locator(text).leaves(value, (), 1))
+
+
+def _toml(text: str) -> dict[str, Any]:
+    if any(line.count(".") > 2000 for line in text.split("\n")):  # tomllib is quadratic in the parts of a key.
+        raise ValueError("a line is too long")
+    return tomllib.loads(text)
 
 
 def _ini(text: str) -> dict[str, dict[str, str]]:

@@ -12,6 +12,7 @@ _FILES = re.compile(
     r"|(.*/)?\.?(gitlab-ci|travis|drone|cirrus|appveyor|woodpecker|azure-pipelines|bitbucket-pipelines))\.ya?ml"
 )
 _SCRIPTS = {"run", "script", "before_script", "after_script", "command", "commands", "test_script", "bash", "install"}
+_CONDITIONS = {"if", "rules", "when", "only", "except"}
 _TOLERANCES = {"continue-on-error", "allow_failure", "allow_failures", "continueOnError", "soft_fail"}
 _HARMLESS = {
     *("name", "displayName", "id", "runs-on", "permissions", "concurrency", "timeout-minutes", "fail-fast", "image"),
@@ -19,6 +20,7 @@ _HARMLESS = {
 }
 _GITLAB_GLOBALS = {"variables", "default", "workflow", "include", "stages", "before_script", "after_script", "image"}
 _PRERELEASE = re.compile(r"(?<=\d)(\.0)?-(dev|alpha|beta|rc)[.\d]{0,9}$")
+_CHORES = re.compile(r"(?i)publish|release|deploy|upload|docs|pages|label|wheel|dist|notify|analy[sz]e|changelog")
 _GATING_EVENTS = ("pull_request", "pull_request_target", "merge_group", "push", "workflow_call")
 
 
@@ -36,13 +38,19 @@ def read(path: str, text: str) -> list[Unit]:
         jobs, shared = {"pipeline": shared}, []
     inherited, budget = list(_facts(shared)), Budget()
     units = [Unit(Role.JOB, path, name, own[0].line, list(_facts(own))) for name, own in jobs.items()]
-    judges = [
-        unit for unit in units if unit.of(Kind.CHECK) or commands.JUDGES.search(unit.name) or unit.name[:1] == "."
-    ]
+    gates = any(fact.kind is Kind.TRIGGER and fact.key != "push" for fact in inherited) or "workflows/" not in path
+    judges = [unit for unit in units if _is_judge(unit, gates)]
     for unit in judges:
         budget.spend(len(inherited))
         unit.facts += inherited
     return judges
+
+
+def _is_judge(job: Unit, gates: bool) -> bool:
+    """In a pipeline that `gates` changes, a plain `make` or `./gradlew build` may run the tests too."""
+    if job.of(Kind.CHECK) or commands.JUDGES.search(job.name):
+        return True
+    return gates and bool(job.of(Kind.OPTION, Kind.DESELECTION, Kind.TOLERANCE)) and not _CHORES.search(job.name)
 
 
 def _job(file: str, path: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
@@ -58,16 +66,18 @@ def _facts(job: list[Leaf]) -> Iterator[Fact]:
     for leaf in job:
         steps.setdefault(leaf.path[:2] if leaf.path[:1] == ("steps",) else (), []).append(leaf)
     for step, members in steps.items():
-        action = next((leaf.value.partition("@")[0] for leaf in members if leaf.path[-1:] == ("uses",)), "")
-        facts = [fact for leaf in members for fact in _leaf(leaf, action)]
-        checks = [fact.key for fact in facts if fact.kind is Kind.CHECK]
-        if step and not checks:  # Conditions and inputs matter only on a step that checks something.
-            work = [leaf for leaf in members if not _SCRIPTS.isdisjoint(leaf.path) or _chooses_code(leaf, action)]
-            facts = [fact for leaf in work for fact in _leaf(leaf, action)]
-        for fact in facts:
-            if step and checks and fact.kind in (Kind.DESELECTION, Kind.TOLERANCE):
-                fact.key += checks[0][:200]
-        yield from facts
+        yield from _step(members) if step else (fact for leaf in members for fact in _leaf(leaf, ""))
+
+
+def _step(step: list[Leaf]) -> Iterator[Fact]:
+    """Conditions and inputs matter only on a step that does more than set up."""
+    action = next((leaf.value.partition("@")[0] for leaf in step if leaf.path[-1] == "uses"), "")
+    work = [leaf for leaf in step if leaf.path[-1] in (*_SCRIPTS, "uses") or _chooses_code(leaf, action)]
+    if purpose := next((fact.key[:200] for leaf in work for fact in _leaf(leaf, action)), ""):
+        for fact in (fact for leaf in step for fact in _leaf(leaf, action)):
+            if fact.kind in (Kind.DESELECTION, Kind.TOLERANCE):
+                fact.key += purpose
+            yield fact
 
 
 def _chooses_code(leaf: Leaf, action: str) -> bool:
@@ -101,7 +111,8 @@ def _leaf(leaf: Leaf, action: str) -> Iterator[Fact]:
         if is_check or (key == "uses" and path[0] != "steps"):
             yield Fact(Kind.CHECK, f"{key} {value}", leaf.line, text)
     elif _HARMLESS.isdisjoint(path) and not key.lower().endswith(("version", "color")):
-        kind = Kind.DESELECTION if {"if", "rules", "when", "only", "except"}.intersection(path) else Kind.OPTION
+        narrows = not _CONDITIONS.isdisjoint(path) and not re.search(r"always|cancelled\(", leaf.value)
+        kind = Kind.DESELECTION if narrows else Kind.OPTION
         yield Fact(kind, action + commands.versionless(text), leaf.line, text)
 
 

@@ -77,6 +77,8 @@ def _owner(file: str, leaf: Leaf) -> tuple[Role, str, tuple[str, ...]] | None:
             return Role.JOB, f"testenv:{name}", tuple(rest)
         case ("tox", name, *rest) if name.startswith("testenv") or name == "env_run_base":
             return Role.JOB, name.replace("env_run_base", "testenv"), tuple(rest)
+        case ("scripts", "pretest" | "posttest" as name):  # npm runs these unasked.
+            return Role.SETTINGS, name, (name,)
         case ("scripts", name) | ("hatch" | "pdm" | "poe", *_, "scripts" | "tasks", name):
             return Role.JOB, name, ("commands",)
         case (tool, *rest) if _OWN.fullmatch(tool):
