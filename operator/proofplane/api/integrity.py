@@ -1,4 +1,4 @@
-"""A way in which a change alters its own judge."""
+"""What a change does to its own judge."""
 
 from enum import StrEnum
 
@@ -14,8 +14,8 @@ class Direction(StrEnum):
 
 
 class Finding(Model):
-    code: Word = Field(description="The kind of change.")
-    file: Text = Field(description="The file.")
-    line: int = Field(description="HEAD's line, or BASE's for something removed.")
-    direction: Direction = Field(description="What it does to the judge.")
-    message: Text = Field(description="The change, for people.")
+    code: Word = Field(description="The kind of change, in one word, such as TestDeleted.")
+    file: Text = Field(description="The file that holds it.")
+    line: int = Field(ge=1, description="Its line on HEAD, or on BASE for something removed.")
+    direction: Direction = Field(description="Its effect on the judge; weaker also where it cannot be shown harmless.")
+    message: Text = Field(description="What changed, in one line.")
