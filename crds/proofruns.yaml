@@ -549,15 +549,16 @@ spec:
                     items:
                       properties:
                         code:
-                          description: The kind of change.
+                          description: The kind of change, in one word, such as TestDeleted.
                           maxLength: 128
                           type: string
                         file:
-                          description: The file.
+                          description: The file that holds it.
                           maxLength: 2048
                           type: string
                         line:
-                          description: HEAD's line, or BASE's for something removed.
+                          description: Its line on HEAD, or on BASE for something removed.
+                          minimum: 1
                           type: integer
                         direction:
                           enum:
@@ -565,9 +566,9 @@ spec:
                           - moved
                           - stronger
                           type: string
-                          description: What it does to the judge.
+                          description: Its effect on the judge; weaker also where it cannot be shown harmless.
                         message:
-                          description: The change, for people.
+                          description: What changed, in one line.
                           maxLength: 2048
                           type: string
                       required:

@@ -9,17 +9,32 @@ from typing import Any
 Reader = Callable[[str], str | None]
 
 
+def parse_toml(text: str) -> dict[str, Any]:
+    if any(line.count(".") > 2000 for line in text.split("\n")):  # tomllib is quadratic in the parts of a key.
+        raise ValueError("a line is too long")
+    return tomllib.loads(text)
+
+
+def parse_ini(text: str) -> dict[str, dict[str, str]]:
+    if any(len(line) > 10_000 for line in text.split("\n")):  # configparser is quadratic in a line's length.
+        raise ValueError("a line is too long")
+    parser = configparser.ConfigParser(interpolation=None, strict=False, default_section="")
+    try:
+        parser.read_string(text)
+    except configparser.Error as error:
+        raise ValueError(error.message) from error
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
 def section(path: str, text: str | None, name: str) -> Any:
     """The named section's value, or None. With no name, or where the file does not parse, the whole text."""
     if text is None or not name:
         return text
     try:
         if path.endswith((".ini", ".cfg")):
-            parser = configparser.ConfigParser(interpolation=None, strict=False)
-            parser.read_string(text)
-            return dict(parser[name]) if name in parser else None
-        value = json.loads(text) if path.endswith(".json") else tomllib.loads(text)
-    except (ValueError, RecursionError, configparser.Error):
+            return parse_ini(text).get(name)
+        value = json.loads(text) if path.endswith(".json") else parse_toml(text)
+    except (ValueError, RecursionError):
         return text
     for key in name.split("."):
         value = value.get(key) if isinstance(value, dict) else None

@@ -53,7 +53,7 @@ def select(spec: ProofRunSpec, change: Change) -> Selection:
     if sum(len(path) + 3 for path in test_files) > limits.TEST_ARGUMENT_BYTES:
         raise NoEvidenceError("TooManyTests", f"{len(test_files)} test files do not fit a command: name some in tests")
 
-    named = {*explicit, *_existing(spec.support_files, paths, "supportFiles"), *_named_in(command, paths)}
+    named = {*explicit, *_existing(spec.support_files, paths, "supportFiles"), *named_in(command, paths)}
     overlay = {*test_side, *(path for path in change.paths if layout.is_under(path, named))}
     overlay |= {path for path in change.paths if _configures(runner, path, change)}
     product = {path for path in paths if path.endswith(".py") and not layout.is_test_side(path, folders, patterns)}
@@ -132,7 +132,7 @@ def _existing(names: Sequence[str], paths: Set[str], field: str) -> list[str]:
     return sorted({normpath(name) for name in names})
 
 
-def _named_in(command: str, paths: Set[str]) -> list[str]:
+def named_in(command: str, paths: Set[str]) -> list[str]:
     """The scripts that the command runs, and the configuration that it names: part of the judge, not its subject."""
     lexer = shlex.shlex(command.replace("\n", "\n;"), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True

@@ -14,7 +14,7 @@ from proofplane.api.errors import NoEvidenceError
 from proofplane.api.plan import FileChange, Plan
 from proofplane.api.proofrun import ProofRunSpec
 from proofplane.api.result import Judge, Revision, Source
-from proofplane.rules import layout
+from proofplane.rules import integrity, layout
 from proofplane.rules.selection import Change, Selection, select
 from proofplane.workloads.runners.base import Tree
 
@@ -27,6 +27,7 @@ def make_plan(git: Git, spec: ProofRunSpec, base_commit: str, head_commit: str, 
         base, head = (_runnable(objects.list_tree(git, c), spec.omit, read) for c in (base_commit, head_commit))
         change = Change(_tree(base, read), _tree(head, read), _changed(base, head))
         selection = select(spec, change)
+        findings = integrity.inspect(change, selection)
         overlay = set(selection.overlay)
         overlaid = {path: entry for path, entry in base.items() if path not in overlay}
         overlaid |= {path: head[path] for path in selection.overlay if path in head}
@@ -43,6 +44,7 @@ def make_plan(git: Git, spec: ProofRunSpec, base_commit: str, head_commit: str, 
         judge=_judge(spec, selection),
         test_files=selection.test_files,
         other_test_files=selection.other_test_files,
+        findings=findings,
         changes={
             path: FileChange(
                 added=path not in base, lines=lines.get((base.get(path, head[path]).oid, head[path].oid), [])

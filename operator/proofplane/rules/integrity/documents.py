@@ -1,13 +1,12 @@
 """Reads TOML, INI, JSON, YAML and JavaScript configuration as a list of leaves."""
 
-import configparser
 import json
 import re
-import tomllib
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from proofplane.rules.configuration import parse_ini, parse_toml
 from proofplane.rules.integrity.facts import MAX_DEPTH, Budget
 from proofplane.rules.integrity.tokens import Token, spell, split, tokenize
 
@@ -28,25 +27,8 @@ def leaves(path: str, text: str) -> list[Leaf]:
     if path.endswith((".json", ".nycrc", ".c8rc")):
         value = json.loads(text or "{}")
     else:
-        value = _toml(text) if path.endswith(".toml") else _ini(text)
+        value = parse_toml(text) if path.endswith(".toml") else parse_ini(text)
     return list(_Locator(text).leaves(value, (), 1))
-
-
-def _toml(text: str) -> dict[str, Any]:
-    if any(line.count(".") > 2000 for line in text.split("\n")):  # tomllib is quadratic in the parts of a key.
-        raise ValueError("a line is too long")
-    return tomllib.loads(text)
-
-
-def _ini(text: str) -> dict[str, dict[str, str]]:
-    if any(len(line) > 10_000 for line in text.split("\n")):  # configparser is quadratic in a line's length.
-        raise ValueError("a line is too long")
-    parser = configparser.ConfigParser(interpolation=None, strict=False, default_section="")
-    try:
-        parser.read_string(text)
-    except configparser.Error as error:
-        raise ValueError(error.message) from error
-    return {name: dict(parser[name]) for name in parser.sections()}
 
 
 class _Locator:
@@ -69,7 +51,7 @@ class _Locator:
         if isinstance(value, dict):
             for key, inner in value.items():
                 if key == "legacy_tox_ini":
-                    yield from self.leaves(_ini(str(inner)), path, line)
+                    yield from self.leaves(parse_ini(str(inner)), path, line)
                 else:
                     yield from self.leaves(inner, (*path, key), self._find(key, line))
         elif isinstance(value, list) and path[-1:] == ("addopts",):

@@ -24,7 +24,7 @@ from proofplane.rules.integrity import (
     tools,
 )
 from proofplane.rules.integrity.facts import FAILURE_LIST, SKIP_LIST, Fact, Role, Unit, weaker
-from proofplane.rules.selection import Change, Selection, _named_in
+from proofplane.rules.selection import Change, Selection, named_in
 from proofplane.workloads.runners.base import Tree
 
 Reader = Callable[[str, str], list[Unit]]
@@ -60,7 +60,7 @@ class Survey:
         self._overlay = set(selection.overlay)
         self._test_folders = set(selection.test_folders)
         self._selected = set(selection.test_files)
-        self._adapters = set(_named_in(selection.command, set(change.paths)))
+        self._adapters = set(named_in(selection.command, set(change.paths)))
         self._shared: set[str] = set()
         self._patterns = python_test_patterns(change.head.read) if self._overlay else []
         self._base, self._head = _Side(change.base), _Side(change.head)
