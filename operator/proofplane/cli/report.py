@@ -54,7 +54,7 @@ def exit_if_gate_failed(runs: Iterable[ProofRun]) -> None:
 def _findings(detail: Detail) -> Iterator[str]:
     for finding in detail.findings[:_SHOWN]:
         direction = click.style(f"{finding.direction:<8}", fg="red" if finding.direction == "weaker" else None)
-        yield f"  {direction} {line(f'{finding.file}:{finding.line}: {finding.message}')}"
+        yield f"  {direction} {line(f'{finding.file}:{finding.line} {finding.code}: {finding.message}')}"
     if len(detail.findings) > _SHOWN:
         yield f"  and {len(detail.findings) - _SHOWN} more changes to the judge (-o json lists them all)"
 
