@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Base64Bytes, Base64Str, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from proofplane.api import limits
 from proofplane.api.base import explain
 from proofplane.api.errors import NoEvidenceError
 
@@ -127,8 +128,14 @@ Event = Cases | Collect | Uncollectable | Start | End | Import | Finish | Report
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")], config={"defer_build": True})
 
 
+def check_size(stream: bytes) -> None:
+    if stream.count(b"{") > limits.EVENT_OBJECTS:
+        raise NoEvidenceError("BadResult", f"the runner's report has more than {limits.EVENT_OBJECTS} entries")
+
+
 def parse_events(stream: bytes) -> list[Event]:
     """A last line with no newline is what a killed runner leaves, and is dropped."""
+    check_size(stream)
     try:
         return [_EVENT.validate_json(line) for line in stream.split(b"\n")[:-1]]
     except ValidationError as error:

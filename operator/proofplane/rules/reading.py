@@ -51,6 +51,7 @@ class SideRun:
     imports: dict[str, str] = field(default_factory=dict)
     foreign: str | None = None
     fault: Fault | None = None
+    cut_short: bool = False  # Its last step was stopped, so a test may be absent for no fault of the change.
     output: str = ""
 
     def ending(self, case: Case) -> Ending:
@@ -88,14 +89,12 @@ def read_step(
         return False
     stop = _stop(output) or Ending(Outcome.CRASHED, f"the runner ended inside it, with exit code {output.exit_code}")
     run.endings |= dict.fromkeys(in_flight, stop)
-    found_nothing = not run.cases and not run.broken_files and (output.exit_code not in (0, 5) or _stop(output))
-    # Without a fault, tests that the runner had no time to list would seem not to collect.
-    unlisted = unfinished and output.stopped_for == "deadline"
     if collecting:
         run.broken_files[collecting] = stop
-    elif found_nothing or unlisted:
+    elif not run.cases and not run.broken_files and (output.exit_code not in (0, 5) or _stop(output)):
         run.fault = _fault(output, "the runner")
     more = bool(collecting) or any(not case.deselected and case.id not in run.endings for case in run.cases.values())
+    more |= runner.collects_file_by_file
     gave_up = not run.cases and not any(isinstance(event, events.Finish | events.Cases) for event in stream)
     advanced = len(run.endings) + len(run.broken_files) > settled
     can_go_on = unfinished or gave_up or (more and bool(in_flight or collecting))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,21 +13,22 @@ from proofplane.adapters.kube import receipt_store
 from proofplane.adapters.kube.client import RUNS, TRANSIENT, ApiError, Kube
 from proofplane.adapters.kube.status import GoneError, announce, read_again, write_status
 from proofplane.adapters.tasks import first_of, together
+from proofplane.api import limits
 from proofplane.api.base import FINISHED, Phase, clip
 from proofplane.api.errors import NoEvidenceError, VerificationError
 from proofplane.api.plan import Plan
 from proofplane.api.profile import SandboxProfile, mebibytes
 from proofplane.api.proofrun import ProofRun
-from proofplane.api.result import Detail, Result, Verdict
+from proofplane.api.result import Detail, Result, Role, Verdict
 from proofplane.api.settings import Settings
 from proofplane.controllers.profile import ProfileController
 from proofplane.controllers.proofrun.attempts import Attempts
-from proofplane.controllers.proofrun.experiment import Experiment
 from proofplane.controllers.proofrun.sources import Sources
+from proofplane.controllers.proofrun.trial import Trial, roles
 from proofplane.receipts import statement
 from proofplane.receipts.envelope import PrivateKey
 from proofplane.receipts.statement import Receipt
-from proofplane.rules import access, verdict
+from proofplane.rules import access, gate, verdict
 from proofplane.rules.status import final_status, run_status
 
 log = logging.getLogger(__name__)
@@ -60,6 +61,7 @@ class _Execution:
         self.controller, self.kube, self.run, self.changed = controller, controller.kube, run, changed
         self.attempts = Attempts(self.kube, run)
         self.started_at = run.status.started_at or clock.now()
+        self.resumes = run.status.resumes + (run.status.started_at is not None)
         self.isolation = run.status.isolation
         self.plan: Plan | None = None
 
@@ -86,17 +88,32 @@ class _Execution:
 
     async def _receipt(self) -> Receipt:
         key = self.controller.key
+        if self.resumes:
+            with suppress(VerificationError):
+                if stored := await receipt_store.find(self.kube, self.run.metadata, key.public_key()):
+                    return stored
         try:
-            resumed = self.run.status.observed_generation > 0
-            if resumed and (stored := await receipt_store.find(self.kube, self.run.metadata, key.public_key())):
-                return stored
             result, detail = await first_of(self._until_cancelled(), self._conclude())
-            result.finished_at = clock.now()
-            receipt, packed = await asyncio.to_thread(statement.issue, self.run, self._described(result), detail, key)
-            return await receipt_store.store(self.kube, receipt, packed, key.public_key())
-        except (VerificationError, ApiError) as error:
-            await self._report(self.run.status.phase, "Retrying", str(error))
+        except TRANSIENT as error:
+            await self._report(self.run.status.phase, "Retrying", str(error) or repr(error))
             raise
+        result = gate.settle(self.run.spec, self._described(result))
+        result.finished_at = clock.now()
+        return await self._store(*await asyncio.to_thread(statement.issue, self.run, result, detail, key))
+
+    async def _store(self, receipt: Receipt, detail: bytes) -> Receipt:
+        """A namespace can refuse the receipt for long, by quota say. The run then waits, and holds no pods."""
+        pause = 1
+        while True:
+            try:
+                return await receipt_store.store(self.kube, receipt, detail, self.controller.key.public_key())
+            except (VerificationError, ApiError) as error:
+                if isinstance(error, ApiError) and error.status >= 500:
+                    raise
+                await self._report(self.run.status.phase, "ReceiptRefused", str(error))
+            await self.attempts.close(dismiss=True)
+            await self._delete_jobs()
+            await asyncio.sleep(pause := min(pause * 2, 60))
 
     async def _until_cancelled(self) -> tuple[Result, Detail]:
         live = self.run
@@ -107,14 +124,16 @@ class _Execution:
         return verdict.cancelled(self.plan)
 
     async def _conclude(self) -> tuple[Result, Detail]:
-        controller, spec = self.controller, self.run.spec
+        controller = self.controller
+        if self.resumes > limits.RESUMES:
+            message = f"the run was cut off {self.resumes} times, last at: {self.run.status.message}"
+            return verdict.no_evidence("Interrupted", message)
         try:
-            profile, credential = await self._admit()
-            image = access.sandbox_image(profile, self.run.metadata.namespace, spec.image)
+            await self._admit()
             ask = partial(self._report, Phase.PENDING, "AwaitingUpload", "waiting for the commits to be uploaded")
             await controller.sources.await_upload(self.run, ask)
             async with self._slot():
-                return await self._try_until_sound(profile, image, credential)
+                return await self._try_until_sound()
         except NoEvidenceError as error:
             return verdict.no_evidence(error.reason, str(error), self.plan)
         except (*TRANSIENT, GoneError):
@@ -124,10 +143,15 @@ class _Execution:
             log.exception("the run failed inside the operator", extra={"resource": {"uid": self.run.metadata.uid}})
             return verdict.no_evidence("InternalError", f"the operator failed: {error!r}", self.plan)
 
-    async def _admit(self) -> tuple[SandboxProfile, Credential]:
-        profile = await self.controller.profiles.read(self.run.spec.profile)
+    async def _admit(self) -> tuple[SandboxProfile, dict[Role, str], Credential]:
+        """Asked again for each attempt, because a grant can be withdrawn while a run waits."""
+        spec, namespace = self.run.spec, self.run.metadata.namespace
+        profile = await self.controller.profiles.read(spec.profile)
         self.controller.profiles.check_namespace(profile)
-        return profile, await self.controller.sources.admit(self.run)
+        named = dict.fromkeys(roles(spec), spec.image)
+        named |= {Role.ORACLE: spec.oracle.image} if spec.oracle and spec.oracle.image else {}
+        images = {role: access.sandbox_image(profile, namespace, image) for role, image in named.items()}
+        return profile, images, await self.controller.sources.admit(self.run)
 
     @asynccontextmanager
     async def _slot(self) -> AsyncIterator[None]:
@@ -146,12 +170,10 @@ class _Execution:
             controller.running -= 1
             controller.slots.release()
 
-    async def _try_until_sound(
-        self, profile: SandboxProfile, image: str, credential: Credential
-    ) -> tuple[Result, Detail]:
+    async def _try_until_sound(self) -> tuple[Result, Detail]:
         while True:
             try:
-                return await self._attempt(profile, image, credential)
+                return await self._attempt()
             except NoEvidenceError as error:
                 if not self.attempts.may_retry(error.reason):
                     raise
@@ -161,8 +183,9 @@ class _Execution:
                 await self.attempts.close(dismiss=True)
                 await self._delete_jobs()
 
-    async def _attempt(self, profile: SandboxProfile, image: str, credential: Credential) -> tuple[Result, Detail]:
+    async def _attempt(self) -> tuple[Result, Detail]:
         """The pods start while git works and isolation is checked; they get no code until both are done."""
+        profile, images, credential = await self._admit()
 
         async def make_plan() -> None:
             self.plan = await self.controller.sources.plan(self.run, credential)
@@ -171,19 +194,24 @@ class _Execution:
             self.isolation = None
             self.isolation = await self.controller.profiles.isolation(profile)
 
-        await together(self.attempts.open(profile, image), make_plan(), check_isolation())
+        await together(self.attempts.open(profile, images), make_plan(), check_isolation())
         assert self.plan
-        if not self.plan.test_files:
-            return verdict.nothing_to_run(self.plan)
         source = self.plan.source
         message = f"comparing {source.head.commit[:12]} with {source.base.commit[:12]}"
         await self._report(Phase.RUNNING, "Testing", message)
         await announce(self.kube, self.run, "Started", message)
         memory = mebibytes(profile.spec.resources.memory) * 3 // 4
         archive = partial(self.controller.sources.archive, self.run)
-        concluded = await Experiment(self.run, self.plan, self.attempts.sandboxes, archive, memory).conduct()
-        await self.attempts.confirm()
+        sandboxes, confirm = self.attempts.sandboxes, self.attempts.confirm
+        concluded = await Trial(
+            self.run, self.plan, sandboxes, archive, memory, self._service_address, confirm
+        ).conduct()
+        await check_isolation()  # What the receipt will say must still be so.
         return concluded
+
+    async def _service_address(self) -> tuple[str, int]:
+        assert self.run.spec.oracle
+        return await self.attempts.sandboxes[Role.SERVICE].address(), self.run.spec.oracle.port
 
     async def _report(self, phase: Phase, reason: str, message: str) -> None:
         result = self._described(Result(phase=phase, reason=reason, message=clip(message)))
@@ -192,6 +220,7 @@ class _Execution:
     def _described(self, result: Result) -> Result:
         """Adds what is known of the run, whatever became of it."""
         result.started_at, result.isolation, result.attempts = self.started_at, self.isolation, self.attempts.listed()
+        result.resumes = self.resumes
         result.source = self.plan.source if self.plan else self.run.status.source
         result.judge = result.judge or (self.plan.judge if self.plan else self.run.status.judge)
         return result

@@ -16,13 +16,17 @@ class Trace:
     called: Sequence[Frame]
     product: Sequence[Frame]
     statement: str = ""  # What the test's last own frame was running.
+    cause: "Trace | None" = None
 
     @classmethod
     def of(cls, error: Error, is_test_code: IsTestCode) -> "Trace":
         inside = [(index, frame) for index, frame in enumerate(error.frames) if not frame.file.startswith(("/", "<"))]
         last_own = max((index for index, frame in inside if is_test_code(frame.file)), default=-1)
+        cause = cls.of(error.cause, is_test_code) if error.cause else None
         product = [frame for index, frame in inside if index > last_own]
-        return cls(error.frames[last_own + 1 :], product, error.frames[last_own].statement if last_own >= 0 else "")
+        return cls(
+            error.frames[last_own + 1 :], product, error.frames[last_own].statement if last_own >= 0 else "", cause
+        )
 
 
 def headline(error: Error) -> str:

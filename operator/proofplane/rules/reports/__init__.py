@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence, Set
 
-from proofplane.rules.events import Event, Report, StepOutput, parse_events
+from proofplane.rules.events import Event, Report, StepOutput, check_size, parse_events
 from proofplane.rules.reports import go, go_stream, junit
 
 
@@ -11,6 +11,7 @@ def translate(output: StepOutput, files: Sequence[str], known: Set[str]) -> tupl
 
     `files` are the test files that the step was given, and `known` the ids that earlier steps found.
     """
+    check_size(output.events)
     own, packages = go_stream.split(output.events)
     stream = parse_events(own)
     reports = [event for event in stream if isinstance(event, Report)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from posixpath import splitext
 from xml.etree.ElementTree import Element
 
+from proofplane.api import limits
 from proofplane.api.errors import NoEvidenceError
 from proofplane.rules.events import Case, Cases, End, Event, Report, Uncollectable
 from proofplane.rules.reports import junit_errors, safe_xml
@@ -56,6 +57,8 @@ class _Entry:
 def translate(reports: Sequence[Report], files: Sequence[str]) -> Iterator[Event]:
     if not reports:
         return
+    if sum(report.content.count(b"<") for report in reports) > limits.XML_TAGS:
+        raise NoEvidenceError("BadResult", f"the JUnit XML has more than {limits.XML_TAGS} tags")
     entries = [entry for report in sorted(reports, key=lambda report: report.name) for entry in _read(report)]
     tests = [entry for entry in entries if not entry.stands_in]
     homes = _Homes(files, tests)
