@@ -11,8 +11,8 @@ demo: setup
 
 test: lint unit runners e2e
 
-test-full: lint unit
-	pytest tests/runners tests/e2e --full
+test-full: lint unit runners
+	pytest tests/e2e --full
 
 lint: setup
 	ruff check

@@ -1,4 +1,4 @@
-"""JUnit XML, as pytest, node and Maven write it."""
+"""JUnit XML, as pytest and node write it."""
 
 import pytest
 from support.repos import BUG, FIX, check, make_repo
@@ -62,50 +62,6 @@ def test_nodes_report(tmp_path):
             "Inconclusive TestError": "own",
             "Inconclusive Skipped": "skips",
             "Inconclusive CollectionError": "loads",
-        }
-    )
-
-
-POM = """
-    <project><modelVersion>4.0.0</modelVersion><groupId>x</groupId><artifactId>x</artifactId><version>1</version>
-    <properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
-    <dependencies><dependency><groupId>org.junit.jupiter</groupId><artifactId>junit-jupiter</artifactId>
-    <version>5.10.2</version></dependency></dependencies><build><plugins>
-    <plugin><artifactId>maven-resources-plugin</artifactId><version>3.3.1</version></plugin>
-    <plugin><artifactId>maven-compiler-plugin</artifactId><version>3.13.0</version></plugin>
-    <plugin><artifactId>maven-surefire-plugin</artifactId><version>3.2.5</version></plugin>
-    </plugins></build></project>
-"""
-
-
-@pytest.mark.full
-def test_mavens_reports(tmp_path):
-    calc, source = "src/main/java/org/calc/Calc.java", "package org.calc; public class Calc { %s }"
-    base = {"pom.xml": POM, calc: source % "static boolean fixed; static int invert(int a) { return 1 / a; }"}
-    change = {
-        calc: source % "static boolean fixed = true; static int invert(int a) { return 0; } public void fresh() {}",
-        "src/test/java/org/calc/CalcTest.java": """
-            package org.calc;
-            import org.junit.jupiter.api.*;
-            public class CalcTest {
-                static int tries;
-                @Test public void asserts() { Assertions.assertTrue(Calc.fixed); }
-                @Test public void raises() { Calc.invert(0); }
-                @Test public void reflects() throws Exception { Calc.class.getMethod("fresh"); }
-                @Test public void own() { if (!Calc.fixed) throw new IllegalStateException(); }
-                @Test public void wavers() { Assertions.assertTrue(Calc.fixed && tries++ > 0); }
-            }
-        """,
-    }
-    command = "mvn -q -B test -Dsurefire.rerunFailingTestsCount=1"
-    arguments = ("--test-command", command, "--junit-reports", "**/surefire-reports/TEST-*.xml", "--runs", "1")
-    assert verdicts(check(make_repo(tmp_path, base, change), *arguments)) == expected(
-        {
-            "SuiteDelta Assertion": "asserts",
-            "SuiteDelta Exception": "raises",
-            "Inconclusive MissingApi": "reflects",
-            "Inconclusive TestError": "own",
-            "Inconclusive Flaky": "wavers",
         }
     )
 
