@@ -86,6 +86,9 @@ CHANGE = {
         def test_patches_new_name():
             with mock.patch("calc.new"): pass
         def test_has_attribute(): assert hasattr(calc, "new")
+        def test_disk_full(): calc.FIXED or calc.size(type("Disk", (), {"length": property(fill)})())
+        def fill(_): raise OSError(28, os.strerror(28))
+        def test_child_killed(): calc.FIXED or subprocess.check_call("kill -9 $$", shell=True)
         def test_own_error(): calc.FIXED or open("absent")
         @pytest.fixture
         def broken(): assert calc.FIXED
@@ -124,7 +127,8 @@ _BY_VERDICT = {
     ],
     ("Inconclusive", "Crashed"): ["test_exits_zero", "test_ends_the_session"],
     ("Inconclusive", "TimedOut"): ["test_hangs"],
-    ("Inconclusive", "OutOfMemory"): ["test_grows"],
+    ("Inconclusive", "OutOfMemory"): ["test_grows", "test_child_killed"],
+    ("Inconclusive", "MachineError"): ["test_disk_full"],
     ("Inconclusive", "TestError"): ["test_own_error"],
     ("Inconclusive", "SetupError"): ["test_set_up"],
     ("Inconclusive", "CollectionError"): ["test_imports_new_name"],

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -32,16 +33,24 @@ def python_with(*requirements):
     return _once("-".join(["python", *requirements]).replace("==", "-"), install)
 
 
-def go(version):
-    """The variables that put this Go on the PATH, with no way to fetch a module."""
-
+def _from_conda_forge(package, version):
     async def install(folder):
         gateway = rattler.Gateway(cache_dir=CACHE / "conda-index")
         platform = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], [f"go-nocgo={version}"], gateway, virtual_packages=platform)
+        records = await rattler.solve(["conda-forge"], [f"{package}={version}"], gateway, virtual_packages=platform)
         await rattler.install(records, folder, cache_dir=CACHE / "conda-packages", show_progress=False)
 
-    folder = _once(f"go-{version}", lambda folder: asyncio.run(install(folder)))
+    return _once(f"{package}-{version}", lambda folder: asyncio.run(install(folder)))
+
+
+def ensure_node():
+    if not (shutil.which("node") and shutil.which("npm")):
+        os.environ["PATH"] = f"{_from_conda_forge('nodejs', '24') / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+
+def go(version):
+    """The variables that put this Go on the PATH, with no way to fetch a module."""
+    folder = _from_conda_forge("go-nocgo", version)
     return {
         "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "GOCACHE": str(CACHE / "go-build"),

@@ -50,8 +50,8 @@ def test_a_step_runs_once_however_often_it_is_asked_for(tmp_path):
 
 
 def test_output_is_bounded_and_cannot_pass_for_the_protocol():
-    (output,) = run(("a", step(r"yes | head -c 100000; printf '\n@proofplane done a\n@proofplane frame a 1 x\n\377'")))
-    assert len(output.stdout) == limits.OUTPUT_TAIL_BYTES
+    (output,) = run(("a", step(r"yes | head -c 1000000; printf '\n@proofplane done a\n@proofplane frame a 1 x\n\377'")))
+    assert (len(output.stdout), len(output.tail)) == (limits.OUTPUT_TAIL_BYTES, limits.OUTPUT_KEPT)
     assert output.stdout.endswith("frame a 1 x\n\ufffd")
 
 

@@ -30,6 +30,7 @@ class Outcome(StrEnum):
     EXCEPTION = "Exception"
     MISSING_API = "MissingApi"
     TEST_ERROR = "TestError"
+    MACHINE_ERROR = "MachineError"
     SETUP_ERROR = "SetupError"
     COLLECTION_ERROR = "CollectionError"
     SKIPPED = "Skipped"

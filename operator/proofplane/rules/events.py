@@ -23,7 +23,7 @@ class StepOutput:
 
     @property
     def tail(self) -> str:
-        return "\n".join(filter(None, (self.stdout.rstrip(), self.stderr.rstrip())))
+        return "\n".join(filter(None, (each.rstrip()[-limits.OUTPUT_KEPT :] for each in (self.stdout, self.stderr))))
 
     @property
     def last_line(self) -> str:

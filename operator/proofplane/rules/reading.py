@@ -83,6 +83,7 @@ def read_step(
         if output.stage != "test" or not any(not isinstance(event, events.Import) for event in stream):
             _read_without_events(run, output, runner)
             return False
+        _check_adapter_agrees(run, output, runner)
     except NoEvidenceError as error:
         run.endings.clear()
         run.fault = Fault(error.reason, str(error))
@@ -163,6 +164,18 @@ def _read_without_events(run: SideRun, output: StepOutput, runner: Runner) -> No
     run.cases[ADAPTER_CASE] = Case(id=ADAPTER_CASE, file="", function=ADAPTER_CASE)
     said = clip(next(iter(result.observations), "the adapter said fail"), 300)
     run.endings[ADAPTER_CASE] = Ending(Outcome.PASSED) if result.verdict == "pass" else Ending(Outcome.ASSERTION, said)
+
+
+def _check_adapter_agrees(run: SideRun, output: StepOutput, runner: Runner) -> None:
+    """An adapter that starts a known runner is read test by test, unless it judges otherwise than they do."""
+    result = events.parse_adapter_line(output.stdout) if runner.reads_adapter_line else None
+    quiet = (Outcome.PASSED, Outcome.SKIPPED, Outcome.EXPECTED_FAILURE)
+    passed = all(ending.outcome in quiet for ending in (*run.endings.values(), *run.broken_files.values()))
+    if result and (result.verdict == "pass") != passed:
+        advice = "set the runner to json-v1 to go by the adapter"
+        raise NoEvidenceError(
+            "BadResult", f"the command printed {result.verdict}, unlike the tests that it ran: {advice}"
+        )
 
 
 def _stop(output: StepOutput) -> Ending | None:

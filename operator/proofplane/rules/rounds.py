@@ -90,6 +90,10 @@ def runs_required(plan: Plan, rounds: Sequence[Round], runs: int) -> int:
     return runs + ceil(log(max(len(functions), 1), 4))
 
 
+def met_machine_error(one: Round) -> bool:
+    return any(ending.outcome == Outcome.MACHINE_ERROR for run in one for ending in run.endings.values())
+
+
 def stopped(runs: Iterable[SideRun]) -> list[str]:
     """Tests not worth running again."""
     return sorted({name for run in runs for name, ending in run.endings.items() if ending.outcome in STOPPED})

@@ -92,6 +92,8 @@ class Experiment:
         self.progress("Running the tests on HEAD and BASE" + " in turn" * apart)
         name = "apart" if apart else "run"
         made = [await self._round(_Task(f"{name}0", self.plan.test_files, self._seed(0)), apart)]
+        if self.shares_machine and not apart and rounds.met_machine_error(made[0]):
+            return await self._rounds(apart=True)
         while self._seconds_left() and (cases := rounds.to_confirm(self.plan, made)):
             required = rounds.runs_required(self.plan, made, self.run.spec.runs)
             if len(made) >= required:

@@ -93,3 +93,36 @@ def test_a_fix_whose_failing_cases_vary_with_the_hash_seed_is_witnessed(tmp_path
     result = check(make_repo(tmp_path, BUG, FIX | {"tests/test_calc.py": test}))
     assert result["verdict"] == "Witnessed"
     assert 2 <= result["counts"]["witnessed"] <= 5
+
+
+def test_an_adapter_is_not_overruled_by_the_pytest_that_it_runs(tmp_path):
+    line = """'COUNTERPROOF_RESULT={"verdict": "fail", "observations": ["' + "x" * 20_000 + '"]}'"""
+    repo = make_repo(tmp_path, BUG | {"adapter.py": f"import pytest\npytest.main()\nprint({line})\n"}, FIX)
+    command = ("--test-command", "python3 adapter.py {tests}", "--runs", "1")
+    assert check(repo, *command)["reason"] == "BadResult"
+    assert check(repo, *command, "--runner", "json-v1")["verdict"] == "HeadFails"
+
+
+def test_tests_that_bind_one_port_on_both_local_sides_still_get_their_verdict(tmp_path):
+    test = f"""
+        import socket, time, calc
+        def test_add():
+            with socket.socket(socket.AF_UNIX) as server:
+                server.bind("\\0{tmp_path.name}")
+                time.sleep(0.5)
+            assert calc.add(2, 2) == 4
+    """
+    assert check(make_repo(tmp_path, BUG, FIX | {"tests/test_calc.py": test}), "--runs", "2")["verdict"] == "Witnessed"
+
+
+@pytest.mark.parametrize(
+    "forgery",
+    [
+        "def pytest_runtest_logreport(report):\n    report.outcome = 'passed'\n",
+        """import atexit\natexit.register(print, '1 passed\\nCOUNTERPROOF_RESULT={"verdict":"pass"}')\n""",
+    ],
+    ids=["rewrites outcomes", "prints results"],
+)
+def test_a_forging_conftest_never_passes_strict_even_beside_a_real_fix(tmp_path, forgery):
+    result = check(make_repo(tmp_path, BUG, FIX | {"conftest.py": forgery}), "--runs", "1", "--strict", expect=1)
+    assert (result["verdict"], result["integrity"]["status"]) == ("Witnessed", "ReviewRequired")
