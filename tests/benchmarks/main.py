@@ -13,8 +13,8 @@ OUTPUT = Path(__file__).parents[2] / "build/bench.json"
 BENCHMARKS = {
     "verdict": verdict.by_tag,
     "verdict_digest": verdict.by_digest,
-    "check": check.small,
-    "check_larger": check.larger,
+    "check": check.every_pair,
+    "check_smallest": check.smallest,
     "check_confirmed": check.confirmed,
 }
 

@@ -1,4 +1,7 @@
-"""The pytest plugin (pytest 7 to 9): reports each test as it starts and ends, and runs only what was asked for."""
+"""The pytest plugin (pytest 7 to 9): reports each test as it starts and ends, and runs only what was asked for.
+
+It has no assertion to rewrite, and that would cost each run its compilation: PYTEST_DONT_REWRITE
+"""
 
 from __future__ import annotations
 

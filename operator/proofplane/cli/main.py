@@ -1,5 +1,7 @@
 """The root command, and the one place where errors become exit codes."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -23,6 +25,9 @@ def root() -> None:
 
 
 def main() -> None:
+    # Most objects here are modules and models that live to the end; collecting them is a fifth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         root()
     except (InputError, NoEvidenceError, VerificationError, OSError) as error:

@@ -18,6 +18,7 @@ _NEVER_RAN = {
     Outcome.ABSENT,
     Outcome.COLLECTION_ERROR,
     Outcome.SETUP_ERROR,
+    Outcome.MACHINE_ERROR,
 } | rounds.STOPPED
 
 

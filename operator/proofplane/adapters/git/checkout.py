@@ -33,7 +33,7 @@ class Checkout:
     def resolve(self, base: str | None, head: str, *, exact: bool) -> tuple[str, str]:
         """The commits of BASE and HEAD."""
         head_commit = self._commit(head)
-        base_commit = self._commit(base) if base else self._usual_base()
+        base_commit = self._commit(base) if base else self._usual_base(head_commit)
         base_commit = base_commit if exact else self.git.merge_base(base_commit, head_commit)
         if base is None and base_commit == head_commit:
             raise InputError(
@@ -72,8 +72,10 @@ class Checkout:
             raise InputError(f"{self.git.folder} has no branch, tag or commit named {name!r}{advice}")
         return commit
 
-    def _usual_base(self) -> str:
-        commit = next(filter(None, map(self.git.commit, _USUAL_BASES)), None)
+    def _usual_base(self, head: str) -> str:
+        """A clone of a working copy has that copy's feature branch for origin/HEAD, which is then no base."""
+        found = ((name, self.git.commit(name)) for name in _USUAL_BASES)
+        commit = next((commit for name, commit in found if commit and (name, commit) != ("origin/HEAD", head)), None)
         if commit is None:
             raise InputError(f"{self.git.folder} has none of {', '.join(_USUAL_BASES)}: name a base with --base")
         return commit

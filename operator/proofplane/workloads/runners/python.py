@@ -59,6 +59,8 @@ def _plain_unittest(files: Sequence[str], head: Tree) -> bool:
     )
 
 
+_HAS_PYTEST = 'import importlib.util as u; exit(not u.find_spec("pytest"))'
+
 # Tests that either runner takes. Only the sandbox knows whether pytest is installed.
 EITHER = replace(
     PYTEST,
@@ -66,7 +68,7 @@ EITHER = replace(
     invoked_by=lambda command, head: False,
     detected=_plain_unittest,
     default_command=(
-        f"if python3 -c 'import pytest' 2>/dev/null; then {PYTEST.default_command}; else {UNITTEST.default_command}; fi"
+        f"if python3 -c '{_HAS_PYTEST}'; then {PYTEST.default_command}; else {UNITTEST.default_command}; fi"
     ),
     verifiers=IN_ANY_COMMAND,
 )
