@@ -1,11 +1,12 @@
 """Scores `proofplane check` on labelled commits: `python scripts/score.py CASES.json CLONES [ID ...]`.
 
 CLONES holds one clone per repository, named like the repository. The tests run here, unisolated, with the
-runners and dependencies that are on PATH. docs/performance.md gives the format of CASES.json.
+runners and dependencies that are on PATH. Each of the file's `cases` has `id`, `repo` (owner/name), `base`,
+`head`, `verdict`, `witnesses` and `judgeChanges`; each of its `judgeOnlyCases` has `judge` in place of the last three.
 """
 
 import json
-import shlex
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +22,12 @@ def check(case: Case, clones: Path, *options: str) -> Case:
     done = subprocess.run([*command, "-o", "json", *options], capture_output=True, text=True)
     result: Case = json.loads(done.stdout) if done.stdout else {"verdict": "Error", "message": done.stderr[-300:]}
     return result
+
+
+def _command(case: Case) -> list[str]:
+    """Detection is scored too, so the recorded command is used only where it replaces the project's configuration."""
+    used = case.get("commandUsed", "")
+    return ["--test-command", re.sub(r"( \S+\.test\.js)+$", " {tests}", used)] if "--config" in used else []
 
 
 def faults(case: Case, result: Case) -> list[str]:
@@ -42,7 +49,7 @@ def main(cases_file: str, clones: str, *only: str) -> None:
     for case in labelled["cases"]:
         if only and case["id"] not in only:
             continue
-        result = check(case, Path(clones), *shlex.split(case.get("options", "")))
+        result = check(case, Path(clones), *_command(case))
         wrong = faults(case, result)
         for name in ("cases", *wrong):
             tally[name] += 1

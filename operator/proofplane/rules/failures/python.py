@@ -14,8 +14,10 @@ _SIGNATURE = re.compile(
 _MISSING_PROTOCOL = re.compile(r"object (is not (callable|iterable|subscriptable)|does not support|has no len)")
 _SWALLOWED = re.compile(
     r"\bhasattr\(|\b(ImportError|ModuleNotFoundError)\b|unexpected keyword argument"
-    r"|\bAttributeError\b(?!\W+NoneType)|(?<!NoneType' object )has no attribute|unrecognized arguments|No such option"
+    r"|\bAttributeError\b(?!\W+NoneType)|(?<!NoneType' object )has no attribute"
 )
+_UNKNOWN_OPTION = re.compile(r"unrecognized arguments|No such option")
+_EXPECTS_SUCCESS = re.compile(r"(exit_code|returncode)( == |, ?)0|not \w+\.(exception|returncode)")
 # The failing statement asks whether a name exists. unittest's message, "False is not true", would not show it.
 _PROBE = re.compile(
     r"\b(hasattr|find_spec|signature|getfullargspec)\(|\bgetattr\([^()]*,[^()]*,|(\bin |, ?)(dir|vars)\(|\.__all__\b"
@@ -67,4 +69,6 @@ def _lacks_api(error: Error, trace: Trace) -> bool:
 def _rejects_option(error: Error, trace: Trace) -> bool:
     """A command-line option that BASE lacks is a missing API, like a new keyword."""
     in_argparse = [frame.function for frame in trace.called if frame.file.endswith("/argparse.py")]
-    return "NoSuchOption" in error.types or in_argparse[:2] == ["parse_args", "error"]
+    # The same words in a test of the complaint itself are just the output that it compares.
+    refused = _UNKNOWN_OPTION.search(error.message) and _EXPECTS_SUCCESS.search(trace.statement)
+    return bool(refused) or "NoSuchOption" in error.types or in_argparse[:2] == ["parse_args", "error"]
