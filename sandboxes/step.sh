@@ -28,7 +28,7 @@ overrun() {
     [ "$1" = "$seen" ] || seen=$1 since=$now
     [ "$seen" -gt 0 ] && [ $((now - since)) -gt "$test_seconds" ] || continue
     # An import says nothing about tests, and a command with no other events has only the deadline.
-    case $(grep -v '"event":"import"' "$step/events" | tail -n 1) in
+    case $(grep -v -e '"event":"import"' -e '"event":"aside"' "$step/events" | tail -n 1) in
     '') ;;
     *'"event":"finish"'*) [ $((now - since)) -le $((test_seconds * 3)) ] ;;
     *'"Action":'*'"Test":'*) false ;;

@@ -137,3 +137,14 @@ def test_metrics_count_verdicts_and_logs_are_json(kubectl, quick):
     records = [json.loads(line) for line in kubectl("logs", "-n", SYSTEM, "deploy/proofplane").splitlines()]
     assert {"Started", "Witnessed"} == {r["message"] for r in records if r.get("resource", {}).get("name") == name}
     assert not [record for record in records if record["level"] in ("ERROR", "CRITICAL")]
+
+
+@pytest.mark.parametrize(
+    ("command", "runner"), [("python3 -m unittest {tests}", "unittest"), ("pytest --junitxml={junit} {tests}", "junit")]
+)
+def test_other_runners_work_in_a_pod(kubectl, serve, command, runner):
+    test = "import unittest, calc\nclass T(unittest.TestCase):\n    def test_add(self): assert calc.add(2, 2) == 4\n"
+    status = kubectl.prove(
+        repository=serve(BUG, FIX | {"tests/test_calc.py": test}), head="fix", testCommand=command, runs=2
+    )
+    assert (status["verdict"], status["judge"]["runner"], status["gate"]["status"]) == ("Witnessed", runner, "Passed")

@@ -126,3 +126,63 @@ def test_tests_that_bind_one_port_on_both_local_sides_still_get_their_verdict(tm
 def test_a_forging_conftest_never_passes_strict_even_beside_a_real_fix(tmp_path, forgery):
     result = check(make_repo(tmp_path, BUG, FIX | {"conftest.py": forgery}), "--runs", "1", "--strict", expect=1)
     assert (result["verdict"], result["integrity"]["status"]) == ("Witnessed", "ReviewRequired")
+
+
+def test_what_kills_a_child_or_a_thread_decides_the_reason(tmp_path):
+    base = """
+        import argparse
+        def invert(a): return 1 / a
+        def pairs():
+            from collections import Mapping
+        def main(words):
+            parser = argparse.ArgumentParser()
+            parser.add_subparsers().add_parser("old")
+            parser.parse_args(words)
+        def load(path): return open(path).read()
+    """
+    head = base.replace("1 / a", "a").replace("Mapping", "abc").replace('"old"', '"new"') + "    new = lambda: 1\n"
+    tests = """
+        import subprocess, sys, threading, calc
+        def child(*words): return subprocess.call([sys.executable, *words])
+        def test_child_imports(): assert child("-c", "from calc import new") == 0
+        def test_child_module(): assert child("-m", "added") == 0
+        def test_child_script(): assert subprocess.call("./tool", shell=True) == 0
+        def test_subcommand(): calc.main(["new"])
+        def test_added_file(): calc.load("added" + ".py")
+        def test_thread():
+            out = []
+            thread = threading.Thread(target=lambda: out.append(calc.new()))
+            thread.start(); thread.join()
+            assert out == [1]
+        def test_child_raises(): subprocess.check_call([sys.executable, "-c", "import calc; calc.invert(0)"])
+        def test_own_import(): calc.pairs()
+    """
+    change = {"calc.py": head, "added.py": "", "tool": "#!/bin/sh\n", "tests/test_calc.py": tests}
+    reasons = {
+        name: test["reason"]
+        for name, test in by_name(check(make_repo(tmp_path, {"calc.py": base}, change), "--runs", "1")).items()
+    }
+    assert (reasons.pop("test_child_raises"), reasons.pop("test_own_import")) == ("Exception", "Exception")
+    assert list(reasons.values()) == ["MissingApi"] * 6
+
+
+def test_a_package_mapped_to_the_working_tree_under_another_name_gives_no_verdict(tmp_path):
+    finder = f"""
+        import importlib.util, sys
+        spec = importlib.util.spec_from_file_location("calc", "{tmp_path}/python/core.py")
+        spec.loader.exec_module(sys.modules.setdefault("calc", importlib.util.module_from_spec(spec)))
+    """
+    base = {"python/core.py": BUG["calc.py"], "conftest.py": finder}
+    change = {"python/core.py": FIX["calc.py"], "tests/test_calc.py": FIX["tests/test_calc.py"]}
+    assert check(make_repo(tmp_path, base, change), "--runs", "1")["reason"] == "ForeignSource"
+
+
+def test_a_test_that_needs_the_one_before_it_is_confirmed_with_its_file_in_a_subfolder(tmp_path):
+    tests = (
+        "import calc\nseen = []\ndef test_first(): seen.append(2)\ndef test_second(): assert calc.add(2, *seen) == 4\n"
+    )
+    repo = make_repo(
+        tmp_path, {"py/calc.py": BUG["calc.py"]}, {"py/calc.py": FIX["calc.py"], "py/tests/test_a.py": tests}
+    )
+    result = check(repo, "--runs", "2", "--strict", "--test-command", "cd py && pytest {tests}")
+    assert result["witnesses"] == ["py/tests/test_a.py::test_second"]

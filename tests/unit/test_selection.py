@@ -18,7 +18,7 @@ def choose(base, change, **spec):
     "path", ["tests/test_a.py", "test_a.py", "pkg/tests/test_a.py", "pkg/a_test.py", "app/tests.py"]
 )
 def test_tests_are_found_at_the_root_and_inside_the_package(path):
-    chosen = choose(["pkg/__init__.py"], ["pkg/__init__.py", path])
+    chosen = choose(["pkg/__init__.py"], {"pkg/__init__.py": "", path: "def test_a(): ..."})
     assert (chosen.test_files, chosen.overlay) == ([path], [path])
 
 
@@ -44,7 +44,10 @@ def test_configuration_is_overlaid_only_where_the_runners_section_changed():
 
 
 def test_the_projects_own_test_names_count_unless_they_would_match_everything():
-    chosen = choose({"pytest.ini": "[pytest]\npython_files = check_*.py *.py\n"}, ["check_a.py", "product.py"])
+    chosen = choose(
+        {"pytest.ini": "[pytest]\npython_files = check_*.py *.py\n"},
+        dict.fromkeys(["check_a.py", "product.py"], "def test_a(): ..."),
+    )
     assert chosen.test_files == chosen.overlay == ["check_a.py"]
 
 
@@ -91,3 +94,27 @@ def test_explicit_tests_and_support_files_replace_discovery():
 def test_import_roots_follow_from_the_layout(changed, others, roots, packages):
     chosen = choose(others, [changed, "tests/test_a.py"])
     assert (chosen.import_roots, chosen.packages) == (roots, packages)
+
+
+def test_data_that_only_tests_name_is_theirs_wherever_it_lies():
+    base = {"test_a.py": "glob('cases/*'); open('docs/sum.txt'); 'pkg/table.csv'", "pkg/a.py": "open('table.csv')"}
+    chosen = choose(base, ["cases/new.json", "docs/sum.txt", "docs/other.txt", "pkg/table.csv", "testutils.py"])
+    assert (chosen.test_files, chosen.overlay) == (["test_a.py"], ["cases/new.json", "docs/sum.txt", "testutils.py"])
+
+
+def test_product_code_that_is_only_named_like_tests_is_not_overlaid():
+    change = {"pkg/ab_test.py": "def split(): ...", "pkg/testing/__init__.py": "", "pkg/testing/tests/test_a.py": ""}
+    assert choose([], change).overlay == ["pkg/testing/tests/test_a.py"]
+
+
+def test_a_changed_helper_selects_the_tests_that_import_it():
+    base = {"tests/test_a.py": "from cases import ROWS", "tests/test_b.py": "# many cases"}
+    assert choose(base, ["tests/cases.py"]).test_files == ["tests/test_a.py"]
+
+
+@pytest.mark.parametrize(
+    ("changed", "statement", "root"),
+    [("app/calc.py", "import os, calc", "app"), ("python/acme/calc/__init__.py", "from acme import calc", "python")],
+)
+def test_what_tests_import_shows_an_unusual_import_root(changed, statement, root):
+    assert choose([], {changed: "", "tests/test_a.py": statement}).import_roots == [root, "."]

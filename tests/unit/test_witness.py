@@ -172,3 +172,14 @@ def test_a_witness_passed_on_head_every_time_and_its_function_failed_on_base_eve
     for name, row in itertools.product(result.witnesses, table):
         assert row[name][0] == Outcome.PASSED
         assert any(base in BEHAVIOURAL for other, (_, base) in row.items() if other[0] == name[0])
+
+
+def test_a_test_that_the_change_makes_hang_or_skip_needs_review():
+    for outcome in "TS":
+        assert (
+            verdict({"a": "PF", "old": f"{outcome}P"}, old={"old": Outcome.ABSENT}).integrity.status == "ReviewRequired"
+        )
+
+
+def test_many_flaky_cases_of_one_function_raise_the_bar_too():
+    assert verdict({"a[0]": "PF PF PF", **{f"a[{n}]": "PF FP" for n in range(1, 17)}}, runs=2).witnesses == []

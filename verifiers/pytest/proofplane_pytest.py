@@ -6,6 +6,7 @@ It has no assertion to rewrite, and that would cost each run its compilation: PY
 from __future__ import annotations
 
 import os
+import threading
 from typing import Any, Generator, Sequence
 
 import pytest
@@ -90,6 +91,20 @@ class Reporter:
         result = yield
         if result.excinfo is None:
             self.ending.report(self.identify(item))
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        outer = threading.excepthook
+
+        def report(thread: threading.ExceptHookArgs) -> None:
+            if thread.exc_value is not None:
+                emit("aside", error=describe(thread.exc_value))
+            outer(thread)
+
+        threading.excepthook = report
+        yield
+        if threading.excepthook is report:
+            threading.excepthook = outer
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:

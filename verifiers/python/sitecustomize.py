@@ -14,12 +14,13 @@ from importlib.util import module_from_spec
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from types import ModuleType
+    from types import ModuleType, TracebackType
 
 _HERE = os.path.dirname(__file__)
 _TREE = os.environ.get("PROOFPLANE_TREE", "")
 _PACKAGES = frozenset(os.environ.get("PROOFPLANE_PACKAGES", "").split())
 _EVENTS = os.environ.get("PROOFPLANE_EVENTS", "")
+_CHECKOUT = os.environ.get("PROOFPLANE_CHECKOUT", "")
 _imported: set[str] = set()
 
 
@@ -127,9 +128,40 @@ def _report_the_unobserved() -> None:
             _report(name, origin)
 
 
-if _EVENTS:
+def _report_the_working_tree() -> None:
+    """Whatever its name, a module from the user's working tree is HEAD's code, as after an editable install."""
+    exempt = tuple(folder + os.sep for folder in (os.path.dirname(_TREE), sys.prefix, sys.base_prefix))
+    for name, module in list(sys.modules.items()):
+        origin = vars(module).get("__file__") if type(module) is type(sys) else None
+        if isinstance(origin, str) and origin.startswith(_CHECKOUT + os.sep) and not origin.startswith(exempt):
+            installed = "site-packages" in origin or not name.replace(".", "").isidentifier()
+            if not installed:
+                _report(name, origin)
+                return
+
+
+def _report_uncaught(error: BaseException) -> None:
+    events = __import__("proofplane_events")
+    events.emit("aside", error=events.describe(error))
+
+
+def _excepthook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    sys.__excepthook__(kind, error, trace)
+    _report_uncaught(error)
+
+
+def _at_exit() -> None:
     _report_the_unobserved()
-    atexit.register(_report_the_unobserved)
+    if _CHECKOUT:
+        _report_the_working_tree()
+    if sys.argv[:1] == ["-m"]:  # Python puts the module's path there once it has found the module.
+        _report_uncaught(ModuleNotFoundError("python -m did not find its module"))
+
+
+if _EVENTS:
+    sys.excepthook = _excepthook
+    _report_the_unobserved()
+    atexit.register(_at_exit)
     sys.meta_path.insert(0, _Observer)
     sys.addaudithook(_audit)
     if os.environ.get("PROOFPLANE_UNITTEST") and "PROOFPLANE_PYTHON_RUNNING" not in os.environ:

@@ -20,6 +20,7 @@ class Plan(Model):
     test_files: list[str]
     other_test_files: list[str] = Field([])  # Changed, but not given to the runner.
     findings: list[Finding] = Field([])
+    added_names: set[str] = Field(set())  # Of the files that HEAD has and the overlaid BASE lacks.
     changes: dict[str, FileChange]
     overlay: list[str]
     product_changed: bool

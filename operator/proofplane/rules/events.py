@@ -106,6 +106,13 @@ class Import(_Fact):
     child: bool = False
 
 
+class Aside(_Fact):
+    """An uncaught error in a child process or a thread."""
+
+    event: Literal["aside"]
+    error: Error
+
+
 class Finish(_Fact):
     event: Literal["finish"]
 
@@ -124,7 +131,7 @@ class Report(_Fact):
         return text.replace(f"file://{self.tree}/", "").replace(f"{self.tree}/", "")
 
 
-Event = Cases | Collect | Uncollectable | Start | End | Import | Finish | Report
+Event = Cases | Collect | Uncollectable | Start | End | Import | Aside | Finish | Report
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")], config={"defer_build": True})
 
 

@@ -15,6 +15,8 @@ _TEST_NAME = re.compile(
 # Runners that take every source file in these folders for a test.
 _TEST_PATH = re.compile(r"(.*/)?(__tests__/.*\.[cm]?[jt]sx?|test/[^/]*\.[cm]?[jt]s|tests/[^/]*\.rs)|test\.[cm]?js")
 _TEST_FOLDERS = {"test", "tests", "testing", "testsuite", "spec", "specs", "__tests__", "unit_tests", "e2e"}
+_ALSO_FOR_PRODUCTS = {"testing", "spec", "specs"}
+_SUPPORT_NAME = re.compile(r"conftest\.py|test(ing)?[-_]?([uU]til|[hH]elper|[sS]upport)s?\.(py|[cm]?[jt]sx?)")
 _DATA_FOLDERS = {"testdata", "test_data", "test-data", "__snapshots__", "__mocks__", "__fixtures__"}
 _CODE = re.compile(r".*\.(py|pyi|[cm]?[jt]sx?|go|rb|rs|java|kt|cs|php)")
 
@@ -41,9 +43,12 @@ def is_test_file(path: str, patterns: Sequence[str] = ()) -> bool:
 def test_folders(paths: Iterable[str], test_files: Iterable[str]) -> set[str]:
     """Folders that hold only tests and their support.
 
-    The name is not enough: django/test/ is product code, and has no test in it.
+    The name is not enough: django/test/ is product code, and has no test in it; numpy/testing/ has its own tests/.
     """
-    folders = {above for file in test_files for above in ancestors(file) if basename(above).lower() in _TEST_FOLDERS}
+    folders: set[str] = set()
+    for file in test_files:
+        named = [above for above in ancestors(file) if basename(above).lower() in _TEST_FOLDERS]
+        folders.update(named[:1], (above for above in named if basename(above) not in _ALSO_FOR_PRODUCTS))
     parents = {dirname(path) for path in paths}
     return folders | {
         folder for parent in parents for folder in (parent, *ancestors(parent)) if basename(folder) in _DATA_FOLDERS
@@ -51,7 +56,7 @@ def test_folders(paths: Iterable[str], test_files: Iterable[str]) -> set[str]:
 
 
 def is_test_side(path: str, folders: Set[str], patterns: Sequence[str] = ()) -> bool:
-    return basename(path) == "conftest.py" or is_test_file(path, patterns) or is_under(path, folders)
+    return bool(_SUPPORT_NAME.fullmatch(basename(path))) or is_test_file(path, patterns) or is_under(path, folders)
 
 
 def is_data(path: str) -> bool:
@@ -59,8 +64,11 @@ def is_data(path: str) -> bool:
     return in_data_folder or not (_CODE.fullmatch(path) or basename(path).lower().startswith(("readme", ".git")))
 
 
-def python_packages(product_paths: Set[str], changed: Iterable[str]) -> tuple[list[str], list[str]]:
-    """The import roots of a Python project, and the packages and modules that it has under them."""
+def python_packages(product_paths: Set[str], changed: Iterable[str], imported: Set[str]) -> tuple[list[str], list[str]]:
+    """The import roots of a Python project, and the packages and modules that it has under them.
+
+    `imported` holds the names that its tests import, which say most directly where a root is.
+    """
     sources = {path for path in product_paths if path.endswith(".py")}
     packages = {dirname(path) for path in sources if basename(path) == "__init__.py"} - {""}
     outermost = {folder for folder in packages if packages.isdisjoint(ancestors(folder))}
@@ -69,7 +77,10 @@ def python_packages(product_paths: Set[str], changed: Iterable[str]) -> tuple[li
         above = list(ancestors(path))
         package = next((folder for folder in above if folder in outermost), None)
         source_root = next((folder for folder in above if basename(folder) == "src" and folder not in packages), None)
-        if source_root or package:
+        units = (unit for unit in (*above[-2::-1], path[:-3]) if packages.isdisjoint(ancestors(unit)))
+        if named := next((unit for unit in units if basename(unit) in imported and basename(unit) != "src"), None):
+            roots.add(dirname(named))
+        elif source_root or package:
             roots.add(source_root or dirname(package or ""))
     ordered = [*sorted(roots - {""}, key=lambda root: (-root.count("/"), root)), ""]
     modules = {path.removesuffix(".py") for path in sources if packages.isdisjoint(ancestors(path))}

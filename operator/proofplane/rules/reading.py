@@ -1,6 +1,7 @@
 """One side's run, read from its steps. A test that hangs or dies is marked, and the next step runs the rest."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -80,7 +81,7 @@ def read_step(
     try:
         stream, unfinished = reports.translate(output, files, run.cases.keys())
         in_flight, collecting = _follow(run, stream, is_test_code)
-        if output.stage != "test" or not any(not isinstance(event, events.Import) for event in stream):
+        if output.stage != "test" or not any(not isinstance(event, events.Import | events.Aside) for event in stream):
             _read_without_events(run, output, runner)
             return False
         _check_adapter_agrees(run, output, runner)
@@ -102,10 +103,21 @@ def read_step(
     return can_go_on and advanced and output.stopped_for not in ("deadline", "closed")
 
 
+def discount_missing_files(base: SideRun, added_names: Set[str]) -> None:
+    """That BASE lacks a file which the change adds is a missing API, wherever the complaint comes from."""
+    for test, (outcome, message) in base.endings.items():
+        lacks = outcome in (Outcome.ASSERTION, Outcome.EXCEPTION) and re.search(
+            r"No such file|ENOENT|not found", message
+        )
+        if lacks and not added_names.isdisjoint(re.split(r"""[\s/'":,]+""", message)):
+            base.endings[test] = Ending(Outcome.MISSING_API, message)
+
+
 def _follow(run: SideRun, stream: list[events.Event], is_test_code: IsTestCode) -> tuple[set[str], str]:
     """Returns the tests that began and never ended, and the file that was still being collected."""
     in_flight: set[str] = set()
     collecting = ""
+    asides: list[events.Error] = []
     for event in stream:
         match event:
             case events.Collect():
@@ -121,19 +133,28 @@ def _follow(run: SideRun, stream: list[events.Event], is_test_code: IsTestCode) 
                 )
             case events.Start():
                 in_flight.add(event.id)
+                asides.clear()
+            case events.Aside():
+                asides.append(event.error)
             case events.End():
-                _note_ending(run, event.id, _ending(event, is_test_code), started=event.id in in_flight)
+                _note_ending(run, event.id, _ending(event, asides, is_test_code), started=event.id in in_flight)
                 in_flight.discard(event.id)
             case events.Import():
                 _note_import(run, event)
     return in_flight, collecting
 
 
-def _ending(event: events.End, is_test_code: IsTestCode) -> Ending:
+def _ending(event: events.End, asides: Sequence[events.Error], is_test_code: IsTestCode) -> Ending:
     if event.outcome == "passed":
         return Ending(Outcome.PASSED)
     error = event.error or events.Error()
-    return Ending(_REPORTED.get(event.outcome) or classify(error, is_test_code), headline(error))
+    ending = Ending(_REPORTED.get(event.outcome) or classify(error, is_test_code), headline(error))
+    # What killed a child process or a thread says more than the exit code or the missing value that the test saw.
+    for aside in asides if ending.outcome in (Outcome.ASSERTION, Outcome.TEST_ERROR) else ():
+        cause = classify(aside, is_test_code)
+        if cause == Outcome.MISSING_API or (cause, ending.outcome) == (Outcome.EXCEPTION, Outcome.TEST_ERROR):
+            return Ending(cause, headline(aside))
+    return ending
 
 
 def _note_ending(run: SideRun, test: str, ending: Ending, started: bool) -> None:

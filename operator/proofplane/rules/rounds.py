@@ -86,8 +86,7 @@ def to_confirm(plan: Plan, rounds: Sequence[Round]) -> list[Case]:
 
 def runs_required(plan: Plan, rounds: Sequence[Round], runs: int) -> int:
     """A coin flip survives a round one time in four. So each fourfold in flaky tests costs one more round."""
-    functions = {case.function for case in flaky(plan, rounds)} if runs > 1 else set()
-    return runs + ceil(log(max(len(functions), 1), 4))
+    return runs + ceil(log(max(len(flaky(plan, rounds)), 1), 4)) if runs > 1 else runs
 
 
 def met_machine_error(one: Round) -> bool:

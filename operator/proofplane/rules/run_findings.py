@@ -15,6 +15,7 @@ from proofplane.rules.witness import Evidence
 _NEVER_RAN = {
     Outcome.SKIPPED,
     Outcome.DESELECTED,
+    Outcome.EXPECTED_FAILURE,
     Outcome.ABSENT,
     Outcome.COLLECTION_ERROR,
     Outcome.SETUP_ERROR,
@@ -58,11 +59,15 @@ def _files_never_run(plan: Plan, evidence: Evidence | None) -> Iterator[Finding]
 
 def _cases_never_run(plan: Plan, evidence: Evidence) -> Iterator[Case]:
     """Tests that did not run before the change either, wherever they stood then, weaken nothing."""
-    head, old = evidence.rounds[0].head, evidence.old
-    idle = {_title(case) for case in old.cases.values() if old.ending(case).outcome in _NEVER_RAN} if old else set()
+    (head, base), old = evidence.rounds[0], evidence.old
+    excused = _NEVER_RAN - rounds.STOPPED - {Outcome.ABSENT}
+    idle = {_title(case) for case in old.cases.values() if old.ending(case).outcome in excused} if old else set()
     for case in head.cases.values():
-        affected = rounds.edited(plan, case) or (old and old.ending(case).outcome == Outcome.PASSED)
-        if affected and head.ending(case).outcome in _NEVER_RAN and _title(case) not in idle:
+        ran_on_base = base.ending(case).outcome == Outcome.PASSED
+        ran_before = ran_on_base or (old and old.ending(case).outcome == Outcome.PASSED)
+        if head.ending(case).outcome not in _NEVER_RAN:
+            continue
+        if ran_before or (rounds.edited(plan, case) and _title(case) not in idle):
             yield case
 
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from posixpath import basename, dirname, normpath, splitext
+from posixpath import basename, normpath
 
 from proofplane.api import limits
 from proofplane.api.errors import NoEvidenceError
 from proofplane.api.proofrun import ProofRunSpec
-from proofplane.rules import layout
+from proofplane.rules import layout, references
 from proofplane.rules.configuration import python_test_patterns, section
 from proofplane.workloads.runners import CUSTOM, RUNNERS
 from proofplane.workloads.runners.base import Runner, Tree
@@ -42,12 +42,10 @@ class Selection:
 
 def select(spec: ProofRunSpec, change: Change) -> Selection:
     paths = {*change.base.paths, *change.head.paths}
-    patterns = python_test_patterns(change.head.read)
-    all_tests = {path for path in paths if layout.is_test_file(path, patterns)}
-    folders = layout.test_folders(paths, all_tests)
-    test_side = [path for path in change.paths if layout.is_test_side(path, folders, patterns)]
+    all_tests, folders, theirs = _test_side(change, paths)
+    test_side = [path for path in change.paths if path in theirs]
     explicit = _existing(spec.tests, change.head.paths, "tests")
-    wanted = explicit or _affected(test_side, all_tests, change.head)
+    wanted = explicit or references.affected_tests(test_side, all_tests, change.head)
     runner, command = _runner(spec, wanted, change.head)
     test_files = explicit or [path for path in wanted if path.endswith(runner.suffixes)]
     if sum(len(path) + 3 for path in test_files) > limits.TEST_ARGUMENT_BYTES:
@@ -56,8 +54,9 @@ def select(spec: ProofRunSpec, change: Change) -> Selection:
     named = {*explicit, *_existing(spec.support_files, paths, "supportFiles"), *named_in(command, paths)}
     overlay = {*test_side, *(path for path in change.paths if layout.is_under(path, named))}
     overlay |= {path for path in change.paths if _configures(runner, path, change)}
-    product = {path for path in paths if path.endswith(".py") and not layout.is_test_side(path, folders, patterns)}
-    roots, packages = layout.python_packages(product, change.paths)
+    roots, packages = layout.python_packages(
+        paths - theirs, change.paths, references.imported_by(test_files, change.head)
+    )
     chosen = set(test_files)
     others = all_tests if "{tests}" in command else set()
     gone = [path for path in test_side if path in all_tests and path not in change.head.paths]
@@ -76,26 +75,18 @@ def select(spec: ProofRunSpec, change: Change) -> Selection:
     )
 
 
-def _affected(changed: Sequence[str], all_tests: Set[str], head: Tree) -> list[str]:
-    """Changed test files, and the tests that may read a changed data file."""
-    present = sorted(path for path in all_tests if path in head.paths)
-    by_folder: dict[str, list[str]] = {}
-    for test in present:
-        for folder in layout.ancestors(test):
-            by_folder.setdefault(folder, []).append(test)
-    clues: dict[str, set[frozenset[str]]] = {}
-    for path in changed:
-        if path not in all_tests and layout.is_data(path):
-            home = next((folder for folder in layout.ancestors(path) if folder in by_folder), "")
-            words = {*dirname(path).removeprefix(home).split("/"), splitext(basename(path))[0]} - {""}
-            clues.setdefault(home, set()).add(frozenset(words))
-    chosen = set(present).intersection(changed)
-    for home, groups in clues.items():
-        texts = {test: test + (head.read(test) or "") for test in by_folder.get(home, [])}
-        mentions = {w: {test for test, text in texts.items() if w in text} for w in frozenset().union(*groups)}
-        for group in groups:
-            chosen |= set().union(*(mentions[word] for word in group)) or texts.keys()
-    return sorted(chosen)
+def _test_side(change: Change, paths: Set[str]) -> tuple[set[str], set[str], set[str]]:
+    """The test files, the test folders, and every path that is the tests' rather than the product's."""
+    patterns = python_test_patterns(change.head.read)
+    tests = {path for path in paths if layout.is_test_file(path, patterns)}
+    folders = layout.test_folders(paths, tests)
+    loose = (path for path in change.paths if path in tests and not layout.is_under(path, folders))
+    impostors = {path for path in loose if references.is_only_named_like_a_test(path, (change.base, change.head))}
+    theirs = {path for path in paths if layout.is_test_side(path, folders, patterns)} - impostors
+    code = {path for path in change.head.paths if not layout.is_data(path)}
+    outside = (path for path in change.paths if path not in theirs)
+    theirs.update(references.data_of_tests(outside, code & theirs, code - theirs, change.head))
+    return tests - impostors, folders, theirs
 
 
 def _runner(spec: ProofRunSpec, test_files: Sequence[str], head: Tree) -> tuple[Runner, str]:

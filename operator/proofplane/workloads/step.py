@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shlex
 import tarfile
 from collections.abc import Mapping, Sequence
@@ -31,9 +32,14 @@ class Step:
     patch: str | None = None
 
 
-def fill(command: str, files: Sequence[str]) -> str:
-    """Puts the files where {tests} stands, each as one word that no program takes for an option."""
+def fill(command: str, files: Sequence[str], *, from_top: bool = False) -> str:
+    """Puts the files where {tests} stands, each as one word that no program takes for an option.
+
+    With `from_top`, a command that changes its folder gets paths that still lead to them.
+    """
     words = shlex.join(f"./{file}" if file.startswith(("-", "@", "+")) else file for file in files)
+    if from_top and re.search(r"\bcd\s", command):
+        words = " ".join(f'"$PROOFPLANE_TREE"/{shlex.quote(file)}' for file in files)
     return command.replace('"{tests}"', "{tests}").replace("'{tests}'", "{tests}").replace("{tests}", words)
 
 

@@ -45,6 +45,7 @@ def make_plan(git: Git, spec: ProofRunSpec, base_commit: str, head_commit: str, 
         test_files=selection.test_files,
         other_test_files=selection.other_test_files,
         findings=findings,
+        added_names={basename(path) for path in change.paths if path in head and path not in overlaid},
         changes={
             path: FileChange(
                 added=path not in base, lines=lines.get((base.get(path, head[path]).oid, head[path].oid), [])

@@ -21,7 +21,7 @@ from proofplane.api.proofrun import ProofRun
 from proofplane.api.result import Detail, Result, Role
 from proofplane.rules import layout, rounds, verdict, witness
 from proofplane.rules.events import Case
-from proofplane.rules.reading import SideRun, read_step
+from proofplane.rules.reading import SideRun, discount_missing_files, read_step
 from proofplane.rules.rounds import Round
 from proofplane.rules.witness import Evidence
 from proofplane.workloads.runners import RUNNERS
@@ -75,7 +75,7 @@ class Experiment:
         self._deadline = time.monotonic() + spec.timeout_seconds
         try:
             async with asyncio.timeout(spec.timeout_seconds + GRACE_SECONDS) as limit:
-                made = await self._rounds(apart=False)
+                made = await self._rounds(careful=False)
                 # Last, because only HEAD gets this step, and no side may learn which it is before its evidence is in.
                 old = await self._old_tests(made[0])
         except TimeoutError:
@@ -84,16 +84,16 @@ class Experiment:
             raise NoEvidenceError("TimedOut", f"the sandboxes gave no result in {spec.timeout_seconds} s") from None
         return verdict.decide(self.plan, Evidence(made, spec.runs, old), [self._seed(n) for n in range(len(made))])
 
-    async def _rounds(self, *, apart: bool) -> list[Round]:
-        """Where the sides share a machine they can collide, over a port say, so one round runs them in turn.
+    async def _rounds(self, *, careful: bool) -> list[Round]:
+        """Two shortcuts can mislead: a test may need the ones before it, and local sides may collide over a port.
 
-        If an edited test then changes its result, everything is run again that way.
+        So if an edited test changes its result when it first runs alone, everything is run again without them.
         """
-        self.progress("Running the tests on HEAD and BASE" + " in turn" * apart)
-        name = "apart" if apart else "run"
-        made = [await self._round(_Task(f"{name}0", self.plan.test_files, self._seed(0)), apart)]
-        if self.shares_machine and not apart and rounds.met_machine_error(made[0]):
-            return await self._rounds(apart=True)
+        self.progress("Running the tests on HEAD and BASE" + " again, with more care" * careful)
+        name = "careful" if careful else "run"
+        made = [await self._round(_Task(f"{name}0", self.plan.test_files, self._seed(0)), in_turn=careful)]
+        if self.shares_machine and not careful and rounds.met_machine_error(made[0]):
+            return await self._rounds(careful=True)
         while self._seconds_left() and (cases := rounds.to_confirm(self.plan, made)):
             required = rounds.runs_required(self.plan, made, self.run.spec.runs)
             if len(made) >= required:
@@ -104,17 +104,17 @@ class Experiment:
                 name=f"{name}{len(made)}",
                 files=sorted(files) if files <= set(self.plan.test_files) else self.plan.test_files,
                 seed=self._seed(len(made)),
-                only=_functions(cases),
+                only=None if careful else _functions(cases),
                 skip=rounds.stopped(run for one in made for run in one),
             )
-            checking = self.shares_machine and not apart and len(made) == 1
-            made.append(await self._round(task, apart or checking))
+            checking = not careful and len(made) == 1
+            made.append(await self._round(task, in_turn=careful or checking))
             if checking and any(rounds.edited(self.plan, case) for case in rounds.flaky(self.plan, made)):
-                return await self._rounds(apart=True)
+                return await self._rounds(careful=True)
         return made
 
-    async def _round(self, task: _Task, apart: bool) -> Round:
-        if apart:
+    async def _round(self, task: _Task, *, in_turn: bool) -> Round:
+        if in_turn and self.shares_machine:
             return Round(await self._side(Role.HEAD, task), await self._side(Role.BASE, task))
         return Round(*await together(self._side(Role.HEAD, task), self._side(Role.BASE, task)))
 
@@ -147,12 +147,16 @@ class Experiment:
             run.cut_short = output.stopped_for != "none" or output.exit_code > 128
             if not read_step(run, output, runner, is_test_code, files) or run.broken_files.keys() >= set(files):
                 break
+        if side == Role.BASE:
+            discount_missing_files(run, self.plan.added_names)
         return run
 
     def _step(self, task: _Task, files: Sequence[str], so_far: SideRun) -> Step:
         spec, runner = self.run.spec, RUNNERS[self.plan.judge.runner]
         return Step(
-            command=fill(runner.rewrite(self.plan.judge.command), runner.arguments(files)),
+            command=fill(
+                runner.rewrite(self.plan.judge.command), runner.arguments(files), from_top=runner.takes_absolute_paths
+            ),
             limits=Limits(self._seconds_left(), spec.test_timeout_seconds, self.memory_mib),
             setup=spec.setup_command,
             variables={

@@ -14,7 +14,7 @@ _SIGNATURE = re.compile(
 _MISSING_PROTOCOL = re.compile(r"object (is not (callable|iterable|subscriptable)|does not support|has no len)")
 _SWALLOWED = re.compile(
     r"\bhasattr\(|\b(ImportError|ModuleNotFoundError)\b|unexpected keyword argument"
-    r"|\bAttributeError\b(?!\W+NoneType)|(?<!NoneType' object )has no attribute"
+    r"|\bAttributeError\b(?!\W+NoneType)|(?<!NoneType' object )has no attribute|\b127 [=!]= 0"
 )
 _UNKNOWN_OPTION = re.compile(r"unrecognized arguments|No such option")
 _EXPECTS_SUCCESS = re.compile(r"(exit_code|returncode)( == |, ?)0|not \w+\.(exception|returncode)")
@@ -43,6 +43,8 @@ def classify(error: Error, trace: Trace) -> Outcome:
 
 def _lacks_api(error: Error, trace: Trace) -> bool:
     types = set(error.types)
+    if "ImportError" in types and trace.product and trace.product[-1].statement.startswith(("import ", "from ")):
+        return False  # The product's own import is the bug.
     if "ImportError" in types or (error.cause and "ImportError" in error.cause.types and not trace.product):
         return True
     if not trace.product and _PROBE.search(trace.statement):
@@ -71,4 +73,5 @@ def _rejects_option(error: Error, trace: Trace) -> bool:
     in_argparse = [frame.function for frame in trace.called if frame.file.endswith("/argparse.py")]
     # The same words in a test of the complaint itself are just the output that it compares.
     refused = _UNKNOWN_OPTION.search(error.message) and _EXPECTS_SUCCESS.search(trace.statement)
-    return bool(refused) or "NoSuchOption" in error.types or in_argparse[:2] == ["parse_args", "error"]
+    new_choice = in_argparse and error.cause and "invalid choice" in error.cause.message
+    return bool(refused or new_choice) or "NoSuchOption" in error.types or in_argparse[:2] == ["parse_args", "error"]

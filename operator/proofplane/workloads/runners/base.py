@@ -25,6 +25,7 @@ class Runner:
     verifiers: tuple[str, ...] = ()  # Folders under verifiers/, each with an environment.sh.
     rewrite: Callable[[str], str] = str  # The command, with the reporter switched on.
     arguments: Callable[[Sequence[str]], Sequence[str]] = list  # What stands for these files in {tests}.
+    takes_absolute_paths: bool = False
     reads_adapter_line: bool = False
     collects_file_by_file: bool = False  # So when it is stopped, there may be tests that it has not yet named.
 

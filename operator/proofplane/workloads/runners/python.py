@@ -28,6 +28,7 @@ PYTEST = Runner(
         "setup.cfg": "tool:pytest",
     },
     verifiers=("python", "pytest"),
+    takes_absolute_paths=True,
     rewrite=keep_python_hooks,
 )
 
@@ -37,6 +38,7 @@ UNITTEST = Runner(
     default_command="python3 -m unittest {tests}",
     suffixes=(".py",),
     verifiers=("python", "unittest"),
+    takes_absolute_paths=True,
     rewrite=keep_python_hooks,
 )
 
@@ -44,6 +46,7 @@ UNITTEST = Runner(
 DJANGO = replace(
     UNITTEST,
     name="django",
+    takes_absolute_paths=False,
     invoked_by=calls(r"(manage\.py|django-admin|-m django) +test"),
     arguments=lambda files: [file.removesuffix(".py").replace("/", ".") for file in files],
 )
