@@ -15,12 +15,14 @@ resident() {
 # Prints why the command must stop, as soon as it must. Events are the sign of progress.
 overrun() {
   page=$(getconf PAGESIZE) || page=4096
-  seen=0 ticks=0
-  while sleep 0.1 || sleep 1; do
+  seen=0 ticks=0 pause=0.1 stride=3
+  # Each look costs the tests a few milliseconds, and gigabytes take a while to fill.
+  [ "$memory_kib" -lt 4194304 ] || pause=0.4 stride=1
+  while sleep $pause || sleep 1; do
     [ ! -e "$step/over" ] || return 1
     [ ! -e "$root/closing" ] || { echo closed; return; }
     [ "$(resident "$(cat "$step/group")")" -gt "$memory_kib" ] && { echo memory; return; }
-    [ $((ticks += 1)) -ge 3 ] || continue
+    [ $((ticks += 1)) -ge $stride ] || continue
     ticks=0 now=$(date +%s)
     set -- $(cd "$step" && wc -c events stdout stderr)
     [ "$1" -le "$event_bytes" ] && [ $(($3 + $5)) -le "$output_bytes" ] || { echo output; return; }

@@ -11,8 +11,7 @@ from benchmarks import check, verdict
 
 OUTPUT = Path(__file__).parents[2] / "build/bench.json"
 BENCHMARKS = {
-    "verdict": verdict.by_tag,
-    "verdict_digest": verdict.by_digest,
+    "verdict": verdict.measure,
     "check": check.every_pair,
     "check_smallest": check.smallest,
     "check_confirmed": check.confirmed,

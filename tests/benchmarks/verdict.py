@@ -15,27 +15,17 @@ from support.repos import make_repo
 from proofplane.adapters.devcluster.cluster import up
 from proofplane.adapters.kube.client import JOBS, PODS, RUNS, Kube
 
-SAMPLES = 9
+SAMPLES = 15
 NO_OP = """echo 'COUNTERPROOF_RESULT={"verdict":"pass","metrics":{}}' # {tests}"""
 
 
-def by_tag():
-    return _measure(pinned=False)
-
-
-def by_digest():
-    return _measure(pinned=True)
-
-
-def _measure(pinned):
+def measure():
     cluster = up(lambda _: None)
     os.environ.update(cluster.environment)
     with tempfile.TemporaryDirectory() as folder:
         url = cluster.serve(make_repo(Path(folder), {"state": "a"}, {"state": "b", "test_a.sh": ""}), "bench")
     spec = {"repository": url, "head": "fix", "image": BUSYBOX, "testCommand": NO_OP}
-    warm_up = Kubectl(cluster).prove(**spec)
-    if pinned:
-        spec["image"] = warm_up["attempts"][0]["sandboxes"][0]["imageId"]
+    Kubectl(cluster).prove(**spec)
     return asyncio.run(_in_turns(spec))
 
 

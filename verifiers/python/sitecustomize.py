@@ -13,8 +13,9 @@ from importlib.util import module_from_spec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from types import ModuleType, TracebackType
+    from typing import Any
 
 _HERE = os.path.dirname(__file__)
 _TREE = os.environ.get("PROOFPLANE_TREE", "")
@@ -66,22 +67,28 @@ class _Observer:
         return spec
 
 
-class _UnittestHook:
-    """Installs the reporter once unittest has loaded. Importing it any sooner would slow every process."""
+class _AfterImport:
+    """Acts once a standard module has loaded. Importing it any sooner would slow every process."""
 
-    @classmethod
-    def find_spec(cls, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name) if name == "unittest" else None
+    def __init__(self, name: str, action: Callable[[Any], None]) -> None:
+        self.name, self.action = name, action
+        if name in sys.modules:
+            action(sys.modules[name])
+        else:
+            sys.meta_path.insert(0, self)
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name) if name == self.name else None
         if spec is None or spec.loader is None:
             return None
         load = spec.loader.exec_module
 
-        def load_and_install(module: ModuleType) -> None:
-            sys.meta_path.remove(cls)  # No sooner: `python -m` asks for the spec once without loading it.
+        def load_and_act(module: ModuleType) -> None:
+            sys.meta_path.remove(self)  # No sooner: `python -m` asks for the spec once without loading it.
             load(module)
-            __import__("proofplane_unittest").install()
+            self.action(module)
 
-        spec.loader.exec_module = load_and_install  # type: ignore[method-assign]
+        spec.loader.exec_module = load_and_act  # type: ignore[method-assign]
         return spec
 
 
@@ -92,12 +99,21 @@ def _installed_copy(package: str) -> str | None:
     return origin if origin and not os.path.realpath(origin).startswith(_TREE + os.sep) else None
 
 
-def _audit(event: str, arguments: tuple[object, ...]) -> None:
+def _watch_children(subprocess: Any) -> None:
+    """An audit hook would see the same, and be called for every id() and frame access of the tests."""
+    execute = subprocess.Popen._execute_child
+
+    def watched(process: object, *arguments: Any, **options: Any) -> Any:
+        _check_child(argv=arguments[0], env=arguments[6])
+        return execute(process, *arguments, **options)
+
+    subprocess.Popen._execute_child = watched
+
+
+def _check_child(argv: Any, env: Any) -> None:
     """A Python child that will not load this file would import an installed copy unseen."""
-    if event != "subprocess.Popen":
-        return
-    _, argv, _, env = arguments
-    words = [os.fsdecode(word) for word in (argv if isinstance(argv, (list, tuple)) else [argv])]  # type: ignore[arg-type]
+    given = argv if isinstance(argv, (list, tuple)) else [argv]
+    words = [os.fsdecode(word) for word in given if isinstance(word, (str, bytes, os.PathLike))] or [""]
     variables = env if hasattr(env, "get") else os.environ
     options = "".join(word for word in words[1:3] if word[:1] == "-" and word[1:].isalpha())
     is_python = os.path.basename(words[0]).startswith(("python", "pypy"))
@@ -163,7 +179,7 @@ if _EVENTS:
     _report_the_unobserved()
     atexit.register(_at_exit)
     sys.meta_path.insert(0, _Observer)
-    sys.addaudithook(_audit)
+    _AfterImport("subprocess", _watch_children)
     if os.environ.get("PROOFPLANE_UNITTEST") and "PROOFPLANE_PYTHON_RUNNING" not in os.environ:
-        sys.meta_path.insert(0, _UnittestHook)
+        _AfterImport("unittest", lambda _: __import__("proofplane_unittest").install())
 _load_the_shadowed_sitecustomize()

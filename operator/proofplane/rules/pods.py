@@ -18,9 +18,7 @@ def container(pod: Json) -> Json:
 
 
 def image_id(pod: Json) -> str | None:
-    """An image named by digest is known at once; for a tag, the kubelet tells up to a second after the start."""
-    image: str = pod["spec"]["containers"][0]["image"]
-    return image if "@sha256:" in image else container(pod).get("imageID") or None
+    return container(pod).get("imageID") or None
 
 
 def fault(pod: Json, *, deleted: bool = False) -> Fault | None:

@@ -78,12 +78,12 @@ class JobSandbox:
         return await self._guarded(lambda shim: shim.run(name, step))
 
     async def confirm(self) -> None:
-        """Waits until it is known which image ran, and refuses if the pod is no longer sound."""
+        """Waits until the kubelet has said which image ran, and refuses if the pod is no longer sound."""
         await first_of(asyncio.shield(self._watcher), self._until(lambda: self.image_id is not None))
 
     @property
     def image_id(self) -> str | None:
-        return pods.image_id(self.pod) if self.pod else None
+        return pods.image_id(self.pod)
 
     async def close(self, *, dismiss: bool) -> None:
         """Without `dismiss` the shim keeps its results for whoever attaches next."""

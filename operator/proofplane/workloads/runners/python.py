@@ -16,7 +16,7 @@ PYTEST = Runner(
     name="pytest",
     invoked_by=calls(r"py\.?test(-3)?"),
     detected=lambda files, head: True,
-    default_command="python3 -m pytest -q {tests}",
+    default_command="python3 -m pytest -q --tb=native {tests}",  # Its own style parses each failing file again.
     suffixes=(".py",),
     configuration={
         "pytest.ini": "",
