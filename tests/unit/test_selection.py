@@ -118,3 +118,9 @@ def test_a_changed_helper_selects_the_tests_that_import_it():
 )
 def test_what_tests_import_shows_an_unusual_import_root(changed, statement, root):
     assert choose([], {changed: "", "tests/test_a.py": statement}).import_roots == [root, "."]
+
+
+def test_a_huge_projects_module_names_fit_a_variable_and_include_the_changed_one():
+    chosen = choose([f"pkg/m{n // 100}/f{n}.py" for n in range(20_000)], ["pkg/m99/f9999.py", "tests/test_a.py"])
+    assert len(" ".join(chosen.packages)) < 64_000
+    assert "pkg.m99.f9999" in chosen.packages

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from fnmatch import fnmatchcase
 from posixpath import basename, dirname
 
+from proofplane.api import limits
+
 _TEST_NAME = re.compile(
     r"""( (test_.*|.*_test|tests?)\.(py|sh|c|cc|cpp|lua)
         | .*_test\.(go|rb|rs|exs|dart) | (test_.*|.*_spec)\.rb | .*\.bats
@@ -64,7 +66,7 @@ def is_data(path: str) -> bool:
     return in_data_folder or not (_CODE.fullmatch(path) or basename(path).lower().startswith(("readme", ".git")))
 
 
-def python_packages(product_paths: Set[str], changed: Iterable[str], imported: Set[str]) -> tuple[list[str], list[str]]:
+def python_packages(product_paths: Set[str], changed: Sequence[str], imported: Set[str]) -> tuple[list[str], list[str]]:
     """The import roots of a Python project, and the packages and modules that it has under them.
 
     `imported` holds the names that its tests import, which say most directly where a root is.
@@ -84,8 +86,13 @@ def python_packages(product_paths: Set[str], changed: Iterable[str], imported: S
             roots.add(source_root or dirname(package or ""))
     ordered = [*sorted(roots - {""}, key=lambda root: (-root.count("/"), root)), ""]
     modules = {path.removesuffix(".py") for path in sources if packages.isdisjoint(ancestors(path))}
-    names = set()
-    for unit in outermost | modules:
+    # The names travel in one environment variable, so a huge project gives up those furthest from the change.
+    touched = {unit for path in changed for unit in (path.removesuffix(".py"), *ancestors(path))}
+    names: set[str] = set()
+    room = limits.PACKAGE_NAME_BYTES
+    for unit in sorted(outermost | modules, key=lambda unit: (unit not in touched, unit.count("/"), unit)):
+        if (room := room - len(unit.encode(errors="replace")) - 1) < 0:
+            break
         root = next(root for root in ordered if not root or unit.startswith(root + "/"))
         parts = unit.removeprefix(root + "/").split("/")
         if all(part.isidentifier() for part in parts) and parts[-1] not in ("setup", "__init__", "__main__"):
