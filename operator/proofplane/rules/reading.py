@@ -77,6 +77,7 @@ def read_step(
 ) -> bool:
     """Adds a step's results to `run`. True if the runner was cut short at a known place, and can go on past it."""
     run.output = output.tail
+    run.cut_short = output.stopped_for != "none" or output.exit_code > 128
     settled = len(run.endings) + len(run.broken_files)
     try:
         stream, unfinished = reports.translate(output, files, run.cases.keys())

@@ -12,15 +12,8 @@ from proofplane.rules import rounds, witness
 from proofplane.rules.events import Case
 from proofplane.rules.witness import Evidence
 
-_NEVER_RAN = {
-    Outcome.SKIPPED,
-    Outcome.DESELECTED,
-    Outcome.EXPECTED_FAILURE,
-    Outcome.ABSENT,
-    Outcome.COLLECTION_ERROR,
-    Outcome.SETUP_ERROR,
-    Outcome.MACHINE_ERROR,
-} | rounds.STOPPED
+_IDLE = rounds.NOT_RUN | {Outcome.COLLECTION_ERROR, Outcome.SETUP_ERROR, Outcome.MACHINE_ERROR}
+_NEVER_RAN = _IDLE | rounds.STOPPED | {Outcome.ABSENT}
 
 
 def all_findings(plan: Plan, evidence: Evidence | None) -> list[Finding]:
@@ -60,13 +53,11 @@ def _files_never_run(plan: Plan, evidence: Evidence | None) -> Iterator[Finding]
 def _cases_never_run(plan: Plan, evidence: Evidence) -> Iterator[Case]:
     """Tests that did not run before the change either, wherever they stood then, weaken nothing."""
     (head, base), old = evidence.rounds[0], evidence.old
-    excused = _NEVER_RAN - rounds.STOPPED - {Outcome.ABSENT}
-    idle = {_title(case) for case in old.cases.values() if old.ending(case).outcome in excused} if old else set()
+    idle = {_title(case) for case in old.cases.values() if old.ending(case).outcome in _IDLE} if old else set()
     for case in head.cases.values():
-        ran_on_base = base.ending(case).outcome == Outcome.PASSED
-        ran_before = ran_on_base or (old and old.ending(case).outcome == Outcome.PASSED)
         if head.ending(case).outcome not in _NEVER_RAN:
             continue
+        ran_before = any(run and run.ending(case).outcome == Outcome.PASSED for run in (base, old))
         if ran_before or (rounds.edited(plan, case) and _title(case) not in idle):
             yield case
 

@@ -27,12 +27,12 @@ def run_status(run: ProofRun, result: Result, now: str) -> ProofRunStatus:
         **{name: getattr(result, name) for name in Result.model_fields},
         observed_generation=generation,
         conditions=conditions(
-            _state(result), reason, message, generation=generation, previous=run.status.conditions, now=now
+            run_state(result), reason, message, generation=generation, previous=run.status.conditions, now=now
         ),
     )
 
 
-def _state(result: Result) -> State:
+def run_state(result: Result) -> State:
     if result.phase not in FINISHED:
         return "Reconciling"
     return "Ready" if result.phase == Phase.SUCCEEDED and result.verdict == Verdict.WITNESSED else "Stalled"

@@ -19,7 +19,7 @@ from proofplane.api.errors import NoEvidenceError, VerificationError
 from proofplane.api.plan import Plan
 from proofplane.api.profile import SandboxProfile, mebibytes
 from proofplane.api.proofrun import ProofRun
-from proofplane.api.result import Detail, Result, Role, Verdict
+from proofplane.api.result import Detail, Result, Role
 from proofplane.api.settings import Settings
 from proofplane.controllers.profile import ProfileController
 from proofplane.controllers.proofrun.attempts import Attempts
@@ -29,7 +29,7 @@ from proofplane.receipts import statement
 from proofplane.receipts.envelope import PrivateKey
 from proofplane.receipts.statement import Receipt
 from proofplane.rules import access, gate, verdict
-from proofplane.rules.status import final_status, run_status
+from proofplane.rules.status import final_status, run_state, run_status
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ class _Execution:
             over = True
             self.controller.on_finish(self.run, asyncio.get_running_loop().time() - began)
             status = self.run.status
-            proven = status.verdict == Verdict.WITNESSED and status.phase == Phase.SUCCEEDED
+            proven = run_state(status) == "Ready"
             await announce(self.kube, self.run, str(status.verdict), status.message or "", warning=not proven)
         except GoneError:
             over = True

@@ -144,7 +144,6 @@ class Experiment:
         for restart in range(limits.RESTARTS + 1):
             files = [file for file in task.files if file not in run.broken_files]
             output = await self.sandboxes[side].run(f"{task.name}-{restart}", self._step(task, files, run))
-            run.cut_short = output.stopped_for != "none" or output.exit_code > 128
             if not read_step(run, output, runner, is_test_code, files) or run.broken_files.keys() >= set(files):
                 break
         if side == Role.BASE:
