@@ -15,7 +15,7 @@ set-up. Progress goes to stderr."""
 
 
 def text() -> str:
-    shared = click.command()(options.target(lambda: None)).params
+    shared = click.command()(options.connection(lambda: None)).params
     contexts = list(_commands(click.Context(root, info_name="proofplane")))
     index = [
         f"| [`{name}`](#proofplane-{name}) | {_prose(command.get_short_help_str(200))} |"

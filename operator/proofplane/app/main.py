@@ -29,7 +29,7 @@ from proofplane.app.runbook_metrics import RunbookMeter
 from proofplane.app.tool_metrics import ToolMeter
 from proofplane.controllers.conduct import Bench
 from proofplane.controllers.context import Context
-from proofplane.controllers.evidence import Examiner
+from proofplane.controllers.examiner import Examiner
 from proofplane.controllers.inbox import Inbox
 from proofplane.controllers.lifecycle import Lifecycles
 from proofplane.controllers.profile import ProfileController

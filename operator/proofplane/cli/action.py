@@ -50,7 +50,7 @@ def _flags(variables: Mapping[str, str]) -> Iterator[str]:
 @click.option("--comment-key", default="check", metavar="WORD", help="Tells apart the comments of several checks.")
 @click.option("--comment-author", metavar="LOGIN", help="Whom the token comments as, if it is a GitHub App's.")
 @options.gate
-@options.target
+@options.connection
 def action(
     repo: Path,
     cluster: bool,
@@ -58,7 +58,7 @@ def action(
     comment: bool,
     comment_key: str,
     comment_author: str | None,
-    target: options.Target,
+    connection: options.Connection,
     **fields: Any,
 ) -> None:
     """Run `check` in a GitHub Actions job: write its summary and outputs, and keep one comment.
@@ -80,7 +80,9 @@ def action(
     if comment and token and job.number:
         api = Api(job.api_url, token)
         sticky = StickyComment(api, job.repository, job.number, fields["head"], job.run, comment_key, comment_author)
-    request = pull_request.Request(repo, fields, memory, target if cluster else None, os.getenv("INPUT_KUBECONFIG", ""))
+    request = pull_request.Request(
+        repo, fields, memory, connection if cluster else None, os.getenv("INPUT_KUBECONFIG", "")
+    )
     raise click.exceptions.Exit(pull_request.answer(job, request, sticky))
 
 

@@ -20,7 +20,7 @@ def _command(decision: Literal["Approve", "Reject"], summary: str) -> click.Comm
     @click.option("--waiver", is_flag=True, help="Decide on a waiver. Without this or --digest, none is meant.")
     @options.reason
     @options.output
-    @options.target
+    @options.connection
     def command(
         subject: options.Named,
         digest: str | None,
@@ -28,7 +28,7 @@ def _command(decision: Literal["Approve", "Reject"], summary: str) -> click.Comm
         waiver: bool,
         reason: str | None,
         output: str,
-        target: options.Target,
+        connection: options.Connection,
     ) -> None:
         from proofplane.cli.views import runbook_report
 
@@ -38,7 +38,7 @@ def _command(decision: Literal["Approve", "Reject"], summary: str) -> click.Comm
                 raise click.UsageError(f"a tool is approved by choosing an option: `proofplane tool show {name}`")
             if step or waiver:
                 raise click.UsageError("a tool has no steps and no waivers")
-            tool_choice.reject(name, digest, reason, output, target)
+            tool_choice.reject(name, digest, reason, output, connection)
             return
 
         async def decide(runbooks: "Runbooks") -> "Approval":
@@ -47,7 +47,7 @@ def _command(decision: Literal["Approve", "Reject"], summary: str) -> click.Comm
             click.echo(terminal.line(runbook_report.request_line(asked)), err=True)
             return await runbooks.decide(run, asked, decision, reason)
 
-        runbook_report.show_answer(target.runbooks(decide), output)
+        runbook_report.show_answer(connection.runbooks(decide), output)
 
     return command
 

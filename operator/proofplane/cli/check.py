@@ -58,8 +58,10 @@ def run_options(command: options.Command) -> options.Command:
 @run_options
 @options.gate
 @options.output
-@options.target
-def check(repo: Path, cluster: bool, memory: int | None, output: str, target: options.Target, **fields: Any) -> None:
+@options.connection
+def check(
+    repo: Path, cluster: bool, memory: int | None, output: str, connection: options.Connection, **fields: Any
+) -> None:
     """Do this branch's tests fail before the change and pass after it?
 
     Compares commits; the working tree is never touched. Without --cluster the tests run here, unisolated.
@@ -71,7 +73,7 @@ def check(repo: Path, cluster: bool, memory: int | None, output: str, target: op
     run = proof_run(checkout, cluster, fields)
     if fields["head"] == "HEAD" and checkout.has_uncommitted_changes():
         click.echo("Note: uncommitted changes are not part of this check; only commits are compared.", err=True)
-    run, detail = on_cluster(run, checkout, target) if cluster else locally(run, checkout, memory)
+    run, detail = on_cluster(run, checkout, connection) if cluster else locally(run, checkout, memory)
     if output == "json":
         summary = run.status.model_dump(mode="json", exclude_none=True, exclude={"conditions", "observed_generation"})
         found = detail.wire()
@@ -113,11 +115,11 @@ def locally(run: "ProofRun", checkout: "Checkout", memory: int | None) -> "tuple
         return asyncio.run(LocalExecutor(checkout, progress, memory).prove(run))
 
 
-def on_cluster(run: "ProofRun", checkout: "Checkout", target: options.Target) -> "tuple[ProofRun, Detail]":
+def on_cluster(run: "ProofRun", checkout: "Checkout", connection: options.Connection) -> "tuple[ProofRun, Detail]":
     import tempfile
 
     with terminal.progress() as progress, tempfile.NamedTemporaryFile(suffix=".pack") as file:
         progress("Packing the two commits")
         pack = Path(file.name)
         run.spec.repository, run.spec.upload = None, checkout.pack((str(run.spec.base), run.spec.head), pack)
-        return target.call(lambda session: session.prove(run, pack), progress)
+        return connection.call(lambda session: session.prove(run, pack), progress)

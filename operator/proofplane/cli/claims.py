@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @options.live
 @options.local
 @options.output_or_markdown
-@options.target
+@options.connection
 def claims(
     files: tuple[Path, ...],
     pem: BinaryIO | None,
@@ -33,7 +33,7 @@ def claims(
     live: bool,
     local: bool,
     output: str,
-    target: options.Target,
+    connection: options.Connection,
 ) -> None:
     """Show what receipts say of each claim: those in FILES or folders, the local ones, or the namespace's.
 
@@ -43,7 +43,7 @@ def claims(
     from proofplane.cli.views import claims_report
     from proofplane.rules import matrix, matrix_document
 
-    verified = _gather(files, pem, local, target)
+    verified = _gather(files, pem, local, connection)
     for origin, cause in verified.refused.items():
         click.echo(terminal.line(f"Not counted: {origin}: {cause}"), err=True)
     shown = _select(verified, runs, names)
@@ -53,13 +53,13 @@ def claims(
         raise click.exceptions.Exit(1)
 
 
-def _gather(files: tuple[Path, ...], pem: BinaryIO | None, local: bool, target: options.Target) -> "Verified":
+def _gather(files: tuple[Path, ...], pem: BinaryIO | None, local: bool, connection: options.Connection) -> "Verified":
     from proofplane.adapters import receipt_files
     from proofplane.rules import matrix
 
     files, key = given_receipts.resolve(files, pem, local)
     if key is None or not (files or local):
-        return target.call(lambda session: _of_namespace(session, key))
+        return connection.call(lambda session: _of_namespace(session, key))
     return matrix.verify({str(each): receipt_files.bundle_at(each) for each in files}, key)
 
 

@@ -3,7 +3,7 @@
 import click
 
 from proofplane.cli import terminal
-from proofplane.cli.options import DEFAULT_OPERATOR_NAMESPACE, Target
+from proofplane.cli.options import DEFAULT_OPERATOR_NAMESPACE, Connection
 
 
 @click.command()
@@ -21,11 +21,11 @@ def demo() -> None:
         click.echo("Next: `proofplane check` on a feature branch of your own.")
         return
     click.secho("\n── A ProofRun: does pathspec 0.12.1 fix what its tests say? ──\n", bold=True)
-    proof = _prove(Target(None, None, DEFAULT_OPERATOR_NAMESPACE))
+    proof = _prove(Connection(None, None, DEFAULT_OPERATOR_NAMESPACE))
     click.secho("\n── A CausalReplay: apply a patch, and remove it again ──\n", bold=True)
-    _replay(Target(None, None, DEFAULT_OPERATOR_NAMESPACE))
+    _replay(Connection(None, None, DEFAULT_OPERATOR_NAMESPACE))
     click.secho("\n── A Runbook: migrate PostgreSQL, then roll out a Deployment ──", bold=True)
-    _migrate(Target(None, "shop", DEFAULT_OPERATOR_NAMESPACE))
+    _migrate(Connection(None, "shop", DEFAULT_OPERATOR_NAMESPACE))
     click.secho("── An EarnedTool: that first proof and an approval earn one deploy ──\n", bold=True)
     _script("earnedtool/release/release.sh", proof)
     click.echo(
@@ -33,7 +33,7 @@ def demo() -> None:
     )
 
 
-def _prove(target: Target | None) -> str:
+def _prove(connection: Connection | None) -> str:
     """Returns the run's name."""
     import asyncio
 
@@ -52,10 +52,10 @@ def _prove(target: Target | None) -> str:
     (run,) = (each for each in manifests.parse(example.read_bytes(), example.name) if isinstance(each, ProofRun))
     run.metadata.name = "demo"
     with terminal.progress() as progress:
-        if target:
-            run, detail = target.call(lambda session: session.prove(run), progress)
-            bundle = target.call(lambda session: session.bundle(run.kind, run.metadata.name))
-            ring = target.call(lambda session: session.keyring())
+        if connection:
+            run, detail = connection.call(lambda session: session.prove(run), progress)
+            bundle = connection.call(lambda session: session.bundle(run.kind, run.metadata.name))
+            ring = connection.call(lambda session: session.keyring())
         else:
             run, detail = asyncio.run(LocalExecutor(Checkout.open(example_repository("pathspec")), progress).prove(run))
             bundle, ring = local_store.load(run.kind, run.metadata.name)[0], local_store.keyring()
@@ -65,7 +65,7 @@ def _prove(target: Target | None) -> str:
     return run.metadata.name
 
 
-def _replay(target: Target) -> None:
+def _replay(connection: Connection) -> None:
     from proofplane.api import manifests
     from proofplane.api.replay import CausalReplay
     from proofplane.assets import ASSETS
@@ -75,11 +75,11 @@ def _replay(target: Target) -> None:
     (run,) = (each for each in manifests.parse(example.read_bytes(), example.name) if isinstance(each, CausalReplay))
     run.metadata.name = "demo"
     with terminal.progress() as progress:
-        finished = target.call(lambda session: session.replay(run), progress)
+        finished = connection.call(lambda session: session.replay(run), progress)
     replay_report.show(finished, "text")
 
 
-def _migrate(target: Target) -> None:
+def _migrate(connection: Connection) -> None:
     import tempfile
 
     from proofplane.api.base import unique_name
@@ -89,7 +89,7 @@ def _migrate(target: Target) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for script in ("setup.sh", "worker.sh"):
             _script(f"runbook/migration/{script}", f"{folder}/agent.kubeconfig", name)
-    receipt = target.call(lambda session: session.receipt(Execution, name))
+    receipt = connection.call(lambda session: session.receipt(Execution, name))
     click.echo(f"\nReceipt verified: sha256:{receipt.sha256}, {len(receipt.statement.predicate.record)} entries\n")
 
 

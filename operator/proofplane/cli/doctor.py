@@ -16,8 +16,8 @@ _COLOURS = {"Ok": "green", "Yes": "green", "Broken": "red"}
 
 @click.command()
 @options.output
-@options.target
-def doctor(output: str, target: options.Target) -> None:
+@options.connection
+def doctor(output: str, connection: options.Connection) -> None:
     """Prove a known case here, check the cluster, and say what is usable. Exits 1 if a check finds a fault.
 
     It changes nothing on the cluster. What you may not see is Unknown, which is neither Ok nor Broken.
@@ -28,7 +28,7 @@ def doctor(output: str, target: options.Target) -> None:
     from proofplane.rules.doctor.findings import Health, capabilities
 
     found = {"local-proof": asyncio.run(known_case.local_proof()), "local-key": known_case.local_key()}
-    found |= _of_cluster(target)
+    found |= _of_cluster(connection)
     usable = list(capabilities(found))
     if output == "json":
         checks = [{"name": name, **asdict(each)} for name, each in found.items()]
@@ -39,14 +39,14 @@ def doctor(output: str, target: options.Target) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _of_cluster(target: options.Target) -> "dict[str, Finding]":
+def _of_cluster(connection: options.Connection) -> "dict[str, Finding]":
     from proofplane.adapters.kube import survey, worker
     from proofplane.rules.doctor.findings import Finding, Health
 
     try:
-        return target.call(survey.survey)
+        return connection.call(survey.survey)
     except (InputError, OSError) as error:
-        if worker.kubeconfigs() or target.context or not str(error).startswith("no usable kubeconfig"):
+        if worker.kubeconfigs() or connection.context or not str(error).startswith("no usable kubeconfig"):
             fix = "check KUBECONFIG and --context, and that the credentials have not expired"
             return {"cluster": Finding(Health.BROKEN, str(error), fix)}
         fix = 'set KUBECONFIG, or run `proofplane cluster up` and `eval "$(proofplane cluster env)"`'

@@ -41,7 +41,7 @@ def _age(_: click.Context, __: click.Parameter, text: str | None) -> timedelta |
     help="The public keys' file. Can be repeated. By default the cluster's own.",
 )
 @options.output
-@options.target
+@options.connection
 def export(
     namespaces: tuple[str, ...],
     location: str,
@@ -51,7 +51,7 @@ def export(
     dry_run: bool,
     pems: tuple[BinaryIO, ...],
     output: str,
-    target: options.Target,
+    connection: options.Connection,
 ) -> None:
     """Copy the receipts of a namespace, or of NAMESPACES, to an archive, and read each back.
 
@@ -63,7 +63,7 @@ def export(
     from proofplane.controllers.retention.exporting import Exporter
     from proofplane.controllers.retention.sweep import sweep
 
-    namespaces += () if target.namespace is None else (target.namespace,)
+    namespaces += () if connection.namespace is None else (connection.namespace,)
     if older_than is not None and not prune:
         raise click.UsageError("--older-than is for --prune: every receipt is exported, whatever its age")
     if all_namespaces and namespaces:
@@ -87,7 +87,7 @@ def export(
                 click.echo(f"{len(outcomes)} runs so far", err=True)
         return outcomes
 
-    outcomes = target.call(run)
+    outcomes = connection.call(run)
     if output == "json":
         terminal.echo_json({"dryRun": dry_run, "runs": [each._asdict() for each in outcomes]})
     else:

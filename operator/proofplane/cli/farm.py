@@ -13,8 +13,8 @@ from proofplane.cli import options, terminal
 from proofplane.cli.check import check
 
 if TYPE_CHECKING:
-    from proofplane.adapters.farm.ledger import Ledger
     from proofplane.adapters.farm.plan import FarmPlan
+    from proofplane.adapters.farm.results import Results
     from proofplane.adapters.kube.submission import Session
     from proofplane.rules.farm.tally import Tally
 
@@ -36,25 +36,25 @@ class Place:
     plan: Path
     archive: str | None
     pems: tuple[BinaryIO, ...]
-    target: options.Target
+    connection: options.Connection
 
-    def call(self, action: "Callable[[Ledger, FarmPlan], Awaitable[T]]", *, offline: bool = False) -> T:
+    def call(self, action: "Callable[[Results, FarmPlan], Awaitable[T]]", *, offline: bool = False) -> T:
         import asyncio
 
         from proofplane.adapters import receipt_files
         from proofplane.adapters.archive.receipts import Archive
         from proofplane.adapters.farm import plan as plans
-        from proofplane.adapters.farm.ledger import Ledger
+        from proofplane.adapters.farm.results import Results
 
         async def run(session: "Session | None") -> T:
             keys = await session.keyring() if session and not self.pems else receipt_files.keyring(*self.pems)
-            ledger = Ledger(farm, session.kube if session else None, archive, keys)
-            await ledger.survey()
-            return await action(ledger, plan)
+            results = Results(farm, session.kube if session else None, archive, keys)
+            await results.survey()
+            return await action(results, plan)
 
         with plans.opened(self.plan) as plan:
             farm, location = plan.farm, self.archive or plan.farm.archive
-            if farm.name != self.name or self.target.namespace not in (None, farm.namespace):
+            if farm.name != self.name or self.connection.namespace not in (None, farm.namespace):
                 raise InputError(f"{self.plan} is the plan of the farm {farm.name} in the namespace {farm.namespace}")
             if offline and not (location and self.pems):
                 raise click.UsageError("--offline needs --archive and --key")
@@ -62,7 +62,7 @@ class Place:
             # A mistyped folder would pass for an empty one, and its work would be done again.
             if location and "://" not in location and not Path(location).expanduser().is_dir():
                 raise InputError(f"the archive {location} is no folder: make it, or name the right one with --archive")
-            return asyncio.run(run(None)) if offline else self.target.call(run)
+            return asyncio.run(run(None)) if offline else self.connection.call(run)
 
 
 def _place(command: options.Command) -> options.Command:
@@ -77,20 +77,20 @@ def _place(command: options.Command) -> options.Command:
         multiple=True,
         help="A public key to verify with, in place of the cluster's. Can be repeated.",
     )
-    @options.target
+    @options.connection
     @functools.wraps(command)
     def with_place(
         name: str,
         plan: Path | None,
         archive: str | None,
         pems: tuple[BinaryIO, ...],
-        target: options.Target,
+        connection: options.Connection,
         **others: Any,
     ) -> None:
         from proofplane.rules.farm.naming import check_name
 
         check_name(name)
-        command(Place(name, plan or Path(f"{name}.farm.jsonl"), archive, pems, target), **others)
+        command(Place(name, plan or Path(f"{name}.farm.jsonl"), archive, pems, connection), **others)
 
     return with_place
 
@@ -146,9 +146,9 @@ def submit(
     try:
         with terminal.progress() as progress:
             tally = place.call(
-                lambda ledger, plan: Feeder(ledger, plan, window or (len(plan) if detach else _WINDOW), progress).feed(
-                    retry=retry, follow=not detach
-                )
+                lambda results, plan: Feeder(
+                    results, plan, window or (len(plan) if detach else _WINDOW), progress
+                ).feed(retry=retry, follow=not detach)
             )
     except KeyboardInterrupt:
         click.echo(f"\nThe runs in the cluster go on. `proofplane farm submit {place.name}` resumes.", err=True)
@@ -167,9 +167,9 @@ def status(place: Place, offline: bool, output: str) -> None:
     """How far the farm has come, by verified receipts, and the time left."""
     from proofplane.rules.farm.tally import Tally
 
-    async def count(ledger: "Ledger", plan: "FarmPlan") -> Tally:
+    async def count(results: "Results", plan: "FarmPlan") -> Tally:
         tally = Tally()
-        async for row in ledger.rows(plan):
+        async for row in results.rows(plan):
             tally.add(row)
         return tally
 
@@ -194,12 +194,12 @@ def report(place: Place, html: Path | None, jsonl: Path | None, offline: bool) -
     if len(set(paths)) < len(paths):
         raise click.UsageError("--html, --jsonl and the plan must be three different files")
 
-    async def write(ledger: "Ledger", plan: "FarmPlan") -> Tally:
+    async def write(results: "Results", plan: "FarmPlan") -> Tally:
         tally = Tally()
         with ExitStack() as stack:
             lines, file = (stack.enter_context(durable.drafted(path)) if path else None for path in (jsonl, html))
             page = Page(stack)
-            async for row in ledger.rows(plan):
+            async for row in results.rows(plan):
                 tally.add(row)
                 if lines:
                     print(json.dumps(row.wire()), file=lines)

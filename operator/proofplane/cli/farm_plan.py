@@ -40,7 +40,9 @@ def write(place: "Place", given: Json) -> None:
     if not isinstance(settings.get("repository"), str):
         raise click.UsageError("give --repository, the URL that the cluster fetches from")
     earlier = _earlier(place)
-    namespace = place.target.namespace or namespace or (earlier.namespace if earlier else place.target.call(_namespace))
+    namespace = (
+        place.connection.namespace or namespace or (earlier.namespace if earlier else place.connection.call(_namespace))
+    )
     archive = place.archive or (earlier.archive if earlier else None)
     if archive and "://" not in archive:
         archive = str(Path(archive).expanduser().resolve())

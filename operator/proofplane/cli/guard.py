@@ -18,11 +18,11 @@ _SECONDS = 20
 
 @click.command()
 @options.runbook_run
-@options.target
-def guard(name: str, target: options.Target) -> None:
+@options.connection
+def guard(name: str, connection: options.Connection) -> None:
     """Read a tool call on stdin. Unless the run allows it now, record that, say why, and exit 2."""
     try:
-        refusal = _refusal(name, target)
+        refusal = _refusal(name, connection)
     except Exception as error:  # Agents take any exit code but 2 for leave to go on.
         refusal = f"Denied, because the guard could not decide: {str(error) or type(error).__name__}"
     if refusal:
@@ -30,7 +30,7 @@ def guard(name: str, target: options.Target) -> None:
         sys.exit(2)
 
 
-def _refusal(name: str, target: options.Target) -> str | None:
+def _refusal(name: str, connection: options.Connection) -> str | None:
     from proofplane.api import limits
     from proofplane.rules import tools
 
@@ -39,7 +39,7 @@ def _refusal(name: str, target: options.Target) -> str | None:
     )
     if tools.denial(call, []) is None:
         return None
-    return target.runbooks(lambda runbooks: _ask(runbooks, name, call), seconds=_SECONDS)
+    return connection.runbooks(lambda runbooks: _ask(runbooks, name, call), seconds=_SECONDS)
 
 
 async def _ask(runbooks: "Runbooks", name: str, call: "ToolCall") -> str | None:

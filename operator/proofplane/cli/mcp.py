@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 @click.option("--contract", default="evidence.yaml", show_default=True, help="Its contract, from the tree's root.")
 @click.option("--pin", metavar="DIGEST", help="Only the contract of this digest can be met.")
 @click.option("--allow-privileged", is_flag=True, help="Start even with credentials that are more than a worker's.")
-@options.target
-def mcp(repo: Path, contract: str, pin: str | None, allow_privileged: bool, target: options.Target) -> None:
+@options.connection
+def mcp(repo: Path, contract: str, pin: str | None, allow_privileged: bool, connection: options.Connection) -> None:
     """Serve an agent's tools over MCP, on stdin and stdout. None of them approves."""
     context = click.get_current_context()
     if context.invoked_subcommand:
@@ -44,15 +44,15 @@ def mcp(repo: Path, contract: str, pin: str | None, allow_privileged: bool, targ
 
         await server.serve(session, catalog.standing(repo, contract, pin))
 
-    target.call(serve, lambda text: click.echo(terminal.line(text), err=True))
+    connection.call(serve, lambda text: click.echo(terminal.line(text), err=True))
 
 
 @mcp.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--service-account", "account", default="proofplane-agent", show_default=True, help="Made if missing.")
 @click.option("--hours", type=click.IntRange(1, 24 * 365), default=24, show_default=True, help="The token's life.")
-@options.target
-def kubeconfig(file: Path, account: str, hours: int, target: options.Target) -> None:
+@options.connection
+def kubeconfig(file: Path, account: str, hours: int, connection: options.Connection) -> None:
     """Write a kubeconfig that has a worker's rights in one namespace, and none of yours. Run it again to renew."""
     from proofplane.adapters.kube import worker
 
@@ -60,4 +60,4 @@ def kubeconfig(file: Path, account: str, hours: int, target: options.Target) -> 
         until = await worker.write_kubeconfig(session, account, hours * 3600, file)
         return f"Wrote {file}: system:serviceaccount:{session.namespace}:{account}, until {until}"
 
-    click.echo(terminal.line(target.call(write)), err=True)
+    click.echo(terminal.line(connection.call(write)), err=True)

@@ -38,7 +38,7 @@ def pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict
 
 
 @dataclass(frozen=True)
-class Target:
+class Connection:
     """Which cluster, and where in it."""
 
     context: str | None
@@ -81,7 +81,7 @@ class Target:
         return self.call(lambda session: action(Tools(session)), progress)
 
 
-def target(command: Command) -> Command:
+def connection(command: Command) -> Command:
     @click.option("--context", help="The kubeconfig context.")
     @click.option("-n", "--namespace", help="The run's namespace. By default the context's.")
     @click.option(
@@ -96,7 +96,7 @@ def target(command: Command) -> Command:
         "--as-group", "as_groups", metavar="GROUP", multiple=True, help="With --as, a group. Can be repeated."
     )
     @functools.wraps(command)
-    def with_target(
+    def with_connection(
         context: str | None,
         namespace: str | None,
         operator_namespace: str,
@@ -109,9 +109,9 @@ def target(command: Command) -> Command:
             each and each.isprintable() for each in (as_user, *as_groups)
         ):
             raise click.UsageError("--as needs a user's name, and --as-group a group's and --as")
-        command(target=Target(context, namespace, operator_namespace, as_user, as_groups), **others)
+        command(connection=Connection(context, namespace, operator_namespace, as_user, as_groups), **others)
 
-    return with_target
+    return with_connection
 
 
 def gate(command: Command) -> Command:

@@ -38,11 +38,11 @@ class Request:
     repo: Path
     fields: dict[str, Any]
     memory: int | None
-    cluster: options.Target | None
+    cluster: options.Connection | None
     kubeconfig: str
 
 
-class _Evidence(NamedTuple):
+class _Proved(NamedTuple):
     run: ProofRun
     detail: Detail
     bundle: str
@@ -53,11 +53,11 @@ def answer(job: Job, request: Request, sticky: StickyComment | None) -> int:
     """The exit code. Only the verified receipt decides it."""
     with commands_stopped():
         try:
-            evidence = _prove(job, request)
-            receipt = _verified(evidence)
+            proved = _prove(job, request)
+            receipt = _verified(proved)
             proof = receipt.statement.predicate
             unmet = list(unmet_demands(request.fields["gate"], proof.spec, proof.result))
-            text, outputs = note.render(receipt, evidence.detail, job.run_url), _outputs(job, proof.result, evidence)
+            text, outputs = note.render(receipt, proved.detail, job.run_url), _outputs(job, proof.result, proved)
             outputs |= {"gate": "Failed"} if unmet else {}
             code, problem = (1, f"The gate failed: {'; '.join(unmet)}") if unmet else (0, "")
         except Exception as error:  # Whatever went wrong, neither an old note nor a planted output may stand.
@@ -80,7 +80,7 @@ def answer(job: Job, request: Request, sticky: StickyComment | None) -> int:
     return code
 
 
-def _prove(job: Job, request: Request) -> _Evidence:
+def _prove(job: Job, request: Request) -> _Proved:
     checkout = Checkout.open(request.repo)
     run = check.proof_run(checkout, request.cluster is not None, request.fields)
     if request.cluster:
@@ -92,7 +92,7 @@ def _prove(job: Job, request: Request) -> _Evidence:
         self_defence.seal()
         with self_defence.no_survivors():
             run, detail = check.locally(run, checkout, request.memory)
-        return _Evidence(run, detail, local_store.load(run.kind, run.metadata.name)[0], envelope.public_pem(key))
+        return _Proved(run, detail, local_store.load(run.kind, run.metadata.name)[0], envelope.public_pem(key))
 
 
 def _refuse_exposure(job: Job, request: Request, checkout: Checkout) -> None:
@@ -112,30 +112,30 @@ def _load_everything(run: ProofRun, key: envelope.PrivateKey) -> None:
     statement.verify(rehearsal.bundle, Keyring.parse(envelope.public_pem(key)), Proof)
 
 
-def _on_cluster(run: ProofRun, checkout: Checkout, target: options.Target, kubeconfig: str) -> _Evidence:
+def _on_cluster(run: ProofRun, checkout: Checkout, connection: options.Connection, kubeconfig: str) -> _Proved:
     """None of the change's code runs on this machine."""
     with tempfile.NamedTemporaryFile("w", prefix="kubeconfig-") as file:
         if kubeconfig.strip():
             print(kubeconfig, file=file, flush=True)
             os.environ["KUBECONFIG"] = file.name
-        run, detail = check.on_cluster(run, checkout, target)
-        bundle = target.call(lambda session: session.bundle(run.kind, run.metadata.name))
-        return _Evidence(run, detail, bundle, target.call(lambda session: session.keyring()).pem)
+        run, detail = check.on_cluster(run, checkout, connection)
+        bundle = connection.call(lambda session: session.bundle(run.kind, run.metadata.name))
+        return _Proved(run, detail, bundle, connection.call(lambda session: session.keyring()).pem)
 
 
-def _verified(evidence: _Evidence) -> Receipt[Proof]:
-    run = evidence.run
-    receipt = statement.verify(evidence.bundle, Keyring.parse(evidence.key), Proof)
+def _verified(proved: _Proved) -> Receipt[Proof]:
+    run = proved.run
+    receipt = statement.verify(proved.bundle, Keyring.parse(proved.key), Proof)
     proof = receipt.statement.predicate
     if (proof.run.uid, proof.spec.base, proof.spec.head) != (run.metadata.uid, run.spec.base, run.spec.head):
         raise VerificationError(f"the stored receipt is not that of {run.reference}")
     return receipt
 
 
-def _outputs(job: Job, result: Result, evidence: _Evidence) -> dict[str, str]:
+def _outputs(job: Job, result: Result, proved: _Proved) -> dict[str, str]:
     folder = Path(tempfile.mkdtemp(prefix="proofplane-receipt-", dir=job.temporary))
-    (folder / "receipt.json").write_text(evidence.bundle)
-    (folder / "key.pem").write_text(evidence.key)
+    (folder / "receipt.json").write_text(proved.bundle)
+    (folder / "key.pem").write_text(proved.key)
     return {
         "verdict": str(result.verdict),
         "reason": terminal.line(result.reason or ""),

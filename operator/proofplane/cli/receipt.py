@@ -26,8 +26,8 @@ def receipt() -> None:
 )
 @click.option("--lifecycle", is_flag=True, help="Print the receipt of the last change in its lifecycle instead.")
 @options.local
-@options.target
-def get(run: options.Named, detail: bool, lifecycle: bool, local: bool, target: options.Target) -> None:
+@options.connection
+def get(run: options.Named, detail: bool, lifecycle: bool, local: bool, connection: options.Connection) -> None:
     """Print a run's or a tool's receipt, a Sigstore bundle. It outlives the run."""
     from proofplane.adapters import local_store
 
@@ -36,34 +36,34 @@ def get(run: options.Named, detail: bool, lifecycle: bool, local: bool, target: 
     if local and run.kind == "EarnedTool":
         raise click.UsageError("an EarnedTool exists only on a cluster: drop --local")
     if lifecycle:
-        click.echo(target.call(lambda session: _last_change(run, session)))
+        click.echo(connection.call(lambda session: _last_change(run, session)))
     elif detail and run.kind == "RunbookRun":
-        terminal.echo_json(stored.record(run.name, target))
+        terminal.echo_json(stored.record(run.name, connection))
     elif detail and run.kind == "EarnedTool":
         from proofplane.receipts.tool import Use
 
-        terminal.echo_json(target.call(lambda session: session.receipt(Use, run.name)).statement.predicate.wire())
+        terminal.echo_json(connection.call(lambda session: session.receipt(Use, run.name)).statement.predicate.wire())
     elif detail and run.kind == "CausalReplay":
-        terminal.echo_json(stored.replay(run.name, local, target).status.wire())
+        terminal.echo_json(stored.replay(run.name, local, connection).status.wire())
     elif detail:
-        terminal.echo_json(stored.detail(run, local, target).wire())
+        terminal.echo_json(stored.detail(run, local, connection).wire())
     else:
-        click.echo(local_store.load(*run)[0] if local else target.call(lambda session: session.bundle(*run)))
+        click.echo(local_store.load(*run)[0] if local else connection.call(lambda session: session.bundle(*run)))
 
 
 @receipt.command()
 @click.option("--list", "listed", is_flag=True, help="Print each key's fingerprint and state instead.")
 @click.option("--signer-of", type=click.File("rb"), metavar="FILE", help="Print only the key that this receipt names.")
 @options.local
-@options.target
-def key(listed: bool, signer_of: BinaryIO | None, local: bool, target: options.Target) -> None:
+@options.connection
+def key(listed: bool, signer_of: BinaryIO | None, local: bool, connection: options.Connection) -> None:
     """Print the public keys: the signing one, then earlier ones. Pin them where receipts are checked."""
     from proofplane.adapters import local_store, receipt_files
     from proofplane.receipts.envelope import pem_of
 
     if listed and signer_of:
         raise click.UsageError("give --list or --signer-of, not both")
-    ring, revoked = (local_store.keyring(), frozenset[str]()) if local else target.call(_published)
+    ring, revoked = (local_store.keyring(), frozenset[str]()) if local else connection.call(_published)
     if listed:
         present, *earlier = ring.fingerprints
         for state, fingerprints in {"Signing": [present], "Trusted": earlier, "Revoked": sorted(revoked)}.items():

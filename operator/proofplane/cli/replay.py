@@ -43,12 +43,12 @@ def draft(trace: BinaryIO, output: str, name: str) -> None:
 @options.replay_run
 @options.local
 @options.output_or_markdown
-@options.target
-def show(name: str, local: bool, output: str, target: options.Target) -> None:
+@options.connection
+def show(name: str, local: bool, output: str, connection: options.Connection) -> None:
     """Print a finished replay's table, from its verified receipt."""
     from proofplane.cli.views import replay_report
 
-    replay_report.show(stored.replay(name, local, target), output)
+    replay_report.show(stored.replay(name, local, connection), output)
 
 
 @replay.command()

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     help="With --local, a clone to use in place of the repository.",
 )
 @options.output_or_markdown
-@options.target
-def run(file: BinaryIO, local: bool, repo: Path | None, output: str, target: options.Target) -> None:
+@options.connection
+def run(file: BinaryIO, local: bool, repo: Path | None, output: str, connection: options.Connection) -> None:
     """Submit the resources in a file, show their progress, and wait for them."""
     from proofplane.api import limits, manifests
     from proofplane.api.proofrun import ProofRun
@@ -37,9 +37,9 @@ def run(file: BinaryIO, local: bool, repo: Path | None, output: str, target: opt
         raise click.UsageError("--repo needs --local; `proofplane check --cluster` sends a clone to the cluster")
     resources = manifests.parse(file.read(limits.MANIFEST_BYTES + 1), file.name)
     for resource in resources:
-        if target.namespace and resource.metadata.namespace not in ("", target.namespace):
+        if connection.namespace and resource.metadata.namespace not in ("", connection.namespace):
             raise click.UsageError(
-                f"{resource.metadata.name} is in {resource.metadata.namespace}, not {target.namespace}"
+                f"{resource.metadata.name} is in {resource.metadata.namespace}, not {connection.namespace}"
             )
     if output == "markdown" and not all(each.kind in ("CausalReplay", "SandboxProfile") for each in resources):
         raise click.UsageError("only a CausalReplay prints as Markdown")
@@ -49,7 +49,7 @@ def run(file: BinaryIO, local: bool, repo: Path | None, output: str, target: opt
         finished = (
             _here(resources, repo, folder, progress)
             if local
-            else target.call(lambda s: _submit(resources, s), progress)
+            else connection.call(lambda s: _submit(resources, s), progress)
         )
     shown = [each for each in finished if each[0].kind == "EarnedTool"] or finished
     if output == "json":
@@ -148,8 +148,8 @@ def _here(
 
 @click.command()
 @options.any_run
-@options.target
-def cancel(run: options.Named, target: options.Target) -> None:
+@options.connection
+def cancel(run: options.Named, connection: options.Connection) -> None:
     """Stop a run. It ends Cancelled, with a receipt."""
-    target.call(lambda session: session.cancel(*run))
+    connection.call(lambda session: session.cancel(*run))
     click.echo(f"{run.kind.lower()}/{run.name} is being cancelled", err=True)

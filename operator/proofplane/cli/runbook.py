@@ -26,9 +26,9 @@ def runbook() -> None:
 @click.option("--name", "run_name", help="The run's name. By default the Runbook's, with a suffix.")
 @click.option("--wait", is_flag=True, help="Wait for the run's end, and exit 1 unless it succeeds.")
 @options.output
-@options.target
+@options.connection
 def start(
-    name: str, parameters: dict[str, str], run_name: str | None, wait: bool, output: str, target: options.Target
+    name: str, parameters: dict[str, str], run_name: str | None, wait: bool, output: str, connection: options.Connection
 ) -> None:
     """Start a run, and print its name."""
     from proofplane.cli.views import runbook_report
@@ -38,7 +38,7 @@ def start(
         return await runbooks.finish(run) if wait else run
 
     with terminal.progress() as progress:
-        run = target.runbooks(begin, progress)
+        run = connection.runbooks(begin, progress)
     if wait or output == "json":
         runbook_report.show(run, output)
     else:
@@ -56,9 +56,15 @@ def start(
 @click.option("--waive", is_flag=True, help="Ask for the step to be waived, unverified. It needs --reason.")
 @options.reason
 @options.output
-@options.target
+@options.connection
 def claim(
-    name: str, step: str, evidence: dict[str, str], waive: bool, reason: str | None, output: str, target: options.Target
+    name: str,
+    step: str,
+    evidence: dict[str, str],
+    waive: bool,
+    reason: str | None,
+    output: str,
+    connection: options.Connection,
 ) -> None:
     """Say that a step is done, and wait for its verifiers. Exits 1 unless they pass it."""
     from proofplane.cli.views import runbook_report
@@ -71,26 +77,26 @@ def claim(
         run = await runbooks.get(name)
         return run, await runbooks.answered(await runbooks.claim(run, spec))
 
-    run, answered = target.runbooks(send)
+    run, answered = connection.runbooks(send)
     runbook_report.show_answer(answered, output, blocks=run.status.mode != "Shadow")
 
 
 @runbook.command()
 @options.runbook_run
 @options.output
-@options.target
-def status(name: str, output: str, target: options.Target) -> None:
+@options.connection
+def status(name: str, output: str, connection: options.Connection) -> None:
     """Show each step, what is asked of whom, and what to do next."""
     from proofplane.cli.views import runbook_report
 
-    runbook_report.show(target.runbooks(lambda runbooks: runbooks.get(name)), output)
+    runbook_report.show(connection.runbooks(lambda runbooks: runbooks.get(name)), output)
 
 
 @runbook.command()
 @options.runbook_run
 @options.output
-@options.target
-def watch(name: str, output: str, target: options.Target) -> None:
+@options.connection
+def watch(name: str, output: str, connection: options.Connection) -> None:
     """Print each decision, one a line, up to the run's end. Exits 1 unless it succeeds."""
     from proofplane.cli.views import runbook_report
 
@@ -99,16 +105,16 @@ def watch(name: str, output: str, target: options.Target) -> None:
             runbook_report.show_entry(entry, output)
         return entry.phase == "Succeeded"
 
-    if not target.runbooks(tail):
+    if not connection.runbooks(tail):
         raise click.exceptions.Exit(1)
 
 
 @runbook.command()
 @options.runbook_run
-@options.target
-def cancel(name: str, target: options.Target) -> None:
+@options.connection
+def cancel(name: str, connection: options.Connection) -> None:
     """Stop a run, and any action that is under way. Nothing is rolled back."""
-    target.call(lambda session: session.cancel("RunbookRun", name))
+    connection.call(lambda session: session.cancel("RunbookRun", name))
     click.echo(f"runbookrun/{name} is being cancelled", err=True)
 
 

@@ -11,18 +11,18 @@ if TYPE_CHECKING:
     from proofplane.api.result import Detail
 
 
-def detail(run: options.Named, local: bool, target: options.Target) -> "Detail":
+def detail(run: options.Named, local: bool, connection: options.Connection) -> "Detail":
     from proofplane.adapters import local_store
     from proofplane.receipts import statement
     from proofplane.receipts.proofrun import Proof, open_detail
 
     if not local:
-        return target.call(lambda session: session.detail(run.name))
+        return connection.call(lambda session: session.detail(run.name))
     bundle, packed = local_store.load(*run)
     return open_detail(statement.verify(bundle, local_store.keyring(), Proof), packed)
 
 
-def record(name: str, target: options.Target) -> "list[Json]":
+def record(name: str, connection: options.Connection) -> "list[Json]":
     """From the verified receipt, or while the run lasts from its sealed status."""
     from proofplane.adapters.kube.client import RUNBOOK_RUNS
     from proofplane.api.runbookrun import SealedRecord
@@ -35,10 +35,10 @@ def record(name: str, target: options.Target) -> "list[Json]":
             return unseal(SealedRecord.model_validate(found["status"]["record"]), found["metadata"]["uid"], key)
         return (await session.receipt(Execution, name)).statement.predicate.record
 
-    return target.call(read)
+    return connection.call(read)
 
 
-def replay(name: str, local: bool, target: options.Target) -> "CausalReplay":
+def replay(name: str, local: bool, connection: options.Connection) -> "CausalReplay":
     from proofplane.adapters import clock, local_store
     from proofplane.adapters.kube.receipt_store import receipt_name
     from proofplane.api.replay import CausalReplay
@@ -50,7 +50,7 @@ def replay(name: str, local: bool, target: options.Target) -> "CausalReplay":
         bundle, _ = local_store.load(Replay.kind, name)
         receipt = statement.verify(bundle, local_store.keyring(), Replay)
     else:
-        receipt = target.call(lambda session: session.receipt(Replay, name))
+        receipt = connection.call(lambda session: session.receipt(Replay, name))
     signed = receipt.statement.predicate
     run = CausalReplay(metadata=signed.run.wire(), spec=signed.spec)
     run.status = final_status(run, receipt, receipt_name(signed.run), signed.result.finished_at or clock.now())

@@ -21,12 +21,12 @@ def tool() -> None:
 @tool.command("list")
 @click.option("-A", "--all-namespaces", "everywhere", is_flag=True, help="Those of every namespace.")
 @options.output
-@options.target
-def list_(everywhere: bool, output: str, target: options.Target) -> None:
+@options.connection
+def list_(everywhere: bool, output: str, connection: options.Connection) -> None:
     """List the tools, and what each waits for."""
     from proofplane.cli.views import tool_report
 
-    found = target.tools(lambda tools: tools.listed(everywhere=everywhere))
+    found = connection.tools(lambda tools: tools.listed(everywhere=everywhere))
     if output == "json":
         terminal.echo_json({"apiVersion": "v1", "kind": "List", "items": found})
     elif found:
@@ -44,7 +44,7 @@ def list_(everywhere: bool, output: str, target: options.Target) -> None:
 )
 @options.reason
 @options.output
-@options.target
+@options.connection
 def propose(
     name: str,
     file: BinaryIO | None,
@@ -52,7 +52,7 @@ def propose(
     evidence: dict[str, str],
     reason: str | None,
     output: str,
-    target: options.Target,
+    connection: options.Connection,
 ) -> None:
     """Replace the candidates, and wait until they are judged. Exits 1 if none is eligible."""
     from proofplane.api import limits, proposals
@@ -70,7 +70,7 @@ def propose(
         return await tools.propose(await tools.get(name), candidates, reason)
 
     with terminal.progress() as progress:
-        sent = target.tools(send, progress)
+        sent = connection.tools(send, progress)
     tool_report.exit_if_refused(sent, output)
     tool_report.show(sent.tool, output)
     terminal.exit_if(tool_report.has_failed(sent.tool))
@@ -79,8 +79,8 @@ def propose(
 @tool.command()
 @options.earned_tool
 @options.output
-@options.target
-def use(name: str, output: str, target: options.Target) -> None:
+@options.connection
+def use(name: str, output: str, connection: options.Connection) -> None:
     """Use a minted tool, once. Exits 1 if the call is refused, or the change is not Applied.
 
     In mode Execute it waits for the outcome. In mode Redeem it prints the binding as JSON. In mode Admit it uses
@@ -94,7 +94,7 @@ def use(name: str, output: str, target: options.Target) -> None:
         return found if found.spec.mode == "Admit" else await tools.use(found)
 
     with terminal.progress() as progress:
-        sent = target.tools(call, progress)
+        sent = connection.tools(call, progress)
     if isinstance(sent, EarnedTool):
         tool_report.show_admissible(sent, output)
         terminal.exit_if(sent.status.phase != "Minted")
@@ -110,15 +110,15 @@ def use(name: str, output: str, target: options.Target) -> None:
 @tool.command()
 @options.earned_tool
 @options.output
-@options.target
-def revoke(name: str, output: str, target: options.Target) -> None:
+@options.connection
+def revoke(name: str, output: str, connection: options.Connection) -> None:
     """End a tool unused. Exits 1 if it was used first."""
     from proofplane.cli.views import tool_report
 
     async def end(tools: "Tools") -> "EarnedTool":
         return await tools.revoke(await tools.get(name))
 
-    ended = target.tools(end)
+    ended = connection.tools(end)
     tool_report.show_outcome(ended, output)
     terminal.exit_if(ended.status.phase == "Consumed")
 

@@ -43,8 +43,8 @@ _prefer = click.option(
 @_budget
 @_prefer
 @options.output
-@options.target
-def show(name: str, budget: Numbers, prefer: Numbers, output: str, target: options.Target) -> None:
+@options.connection
+def show(name: str, budget: Numbers, prefer: Numbers, output: str, connection: options.Connection) -> None:
     """Show what became of each candidate, and the trade-offs between those that remain.
 
     The JSON is the resource, with `weighing` and `holdoutReports` beside its status.
@@ -52,7 +52,7 @@ def show(name: str, budget: Numbers, prefer: Numbers, output: str, target: optio
     from proofplane.cli.views import tool_report
     from proofplane.rules.tool.weighing import weigh
 
-    found, reports = _look(name, target)
+    found, reports = _look(name, connection)
     weighed = weigh(found.spec, found.status.offer, budget, prefer) if found.status.offer else None
     if output == "json":
         readable = None if reports is None else [each.spec.wire() for each in reports]
@@ -69,7 +69,7 @@ def show(name: str, budget: Numbers, prefer: Numbers, output: str, target: optio
 @click.option("--digest", help="The offer's digest or its start, as `tool show` gives it. Needed but at a terminal.")
 @options.reason
 @options.output
-@options.target
+@options.connection
 def choose(
     name: str,
     candidate: str | None,
@@ -78,7 +78,7 @@ def choose(
     digest: str | None,
     reason: str | None,
     output: str,
-    target: options.Target,
+    connection: options.Connection,
 ) -> None:
     """Approve one option and accept its costs, under your own name. Exits 1 if that does not count.
 
@@ -95,7 +95,7 @@ def choose(
         )
     if digest is not None and len(digest) < _SHORTEST_DIGEST:
         raise click.UsageError(f"--digest needs at least {_SHORTEST_DIGEST} characters")
-    seen, reports = _look(name, target)
+    seen, reports = _look(name, connection)
     offer = _offer_meant(seen, digest)
     weighed = weigh(seen.spec, offer, budget, prefer)
     if digest is None:
@@ -109,7 +109,7 @@ def choose(
             tool_report.show_accepted(seen, option, choice)
     if digest is None:
         click.confirm(terminal.line(f"Approve {choice.candidate}?"), abort=True, err=True)
-    sent = target.tools(lambda tools: tools.choose(seen, choice, reason))
+    sent = connection.tools(lambda tools: tools.choose(seen, choice, reason))
     tool_report.exit_if_refused(sent, output)
     click.echo(terminal.line(f"Recorded: {sent.submission.status.message}"), err=True)
     tool_report.show_outcome(sent.tool, output)
@@ -118,7 +118,7 @@ def choose(
     terminal.exit_if(not stands or status.phase in ("Expired", "Revoked"))
 
 
-def reject(name: str, digest: str | None, reason: str | None, output: str, target: options.Target) -> None:
+def reject(name: str, digest: str | None, reason: str | None, output: str, connection: options.Connection) -> None:
     """A rejection earns nothing, so it needs no digest."""
     from proofplane.cli.views import runbook_report
 
@@ -128,7 +128,7 @@ def reject(name: str, digest: str | None, reason: str | None, output: str, targe
             _offer_meant(found, digest)
         return await tools.reject(found, reason)
 
-    runbook_report.show_answer(target.tools(send).submission, output)
+    runbook_report.show_answer(connection.tools(send).submission, output)
 
 
 def _offer_meant(found: "EarnedTool", digest: str | None) -> "Offer":
@@ -141,12 +141,12 @@ def _offer_meant(found: "EarnedTool", digest: str | None) -> "Offer":
     return offer
 
 
-def _look(name: str, target: options.Target) -> "tuple[EarnedTool, list[HoldoutReport] | None]":
+def _look(name: str, connection: options.Connection) -> "tuple[EarnedTool, list[HoldoutReport] | None]":
     async def read(tools: "Tools") -> "tuple[EarnedTool, list[HoldoutReport] | None]":
         found = await tools.get(name)
         return found, await tools.holdout_reports(found)
 
-    return target.tools(read)
+    return connection.tools(read)
 
 
 def _at_a_terminal() -> bool:

@@ -19,14 +19,14 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1. By default a free one.")
 @click.option("--agent-kubeconfig", type=_FILE, help="A worker's, for the decision page's WebMCP tools.")
 @options.local
-@options.target
+@options.connection
 def ui(
     files: tuple[Path, ...],
     pem: BinaryIO | None,
     port: int,
     agent_kubeconfig: Path | None,
     local: bool,
-    target: options.Target,
+    connection: options.Connection,
 ) -> None:
     """Serve the console for a namespace, under your own name, and print its link.
 
@@ -58,7 +58,7 @@ def ui(
         if key and (files or local):
             asyncio.run(serve(Files(files, key), None, port, _announce))
         else:
-            target.call(on_cluster)
+            connection.call(on_cluster)
 
 
 def _announce(link: str) -> None:

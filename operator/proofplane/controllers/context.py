@@ -9,7 +9,7 @@ from proofplane.adapters.kube.memory import Memory
 from proofplane.api.record import Entry
 from proofplane.api.runbook import RunbookSpec
 from proofplane.api.settings import Settings
-from proofplane.controllers.evidence import Examiner
+from proofplane.controllers.examiner import Examiner
 from proofplane.controllers.profile import ProfileController
 from proofplane.receipts.envelope import PrivateKey
 from proofplane.receipts.keyring import Keyring

@@ -26,7 +26,7 @@ _RETRY_FACTOR, _RETRY_SECONDS = 10, 10
 
 
 @dataclass(frozen=True)
-class _Finding:
+class _Probed:
     version: str
     until: float
     no_kvm: str | None
@@ -35,7 +35,7 @@ class _Finding:
 class Machines:
     def __init__(self, watch: PodWatch, probing: set[str]) -> None:
         self._watch, self._probing = watch, probing
-        self._findings: dict[str, _Finding] = {}
+        self._probed: dict[str, _Probed] = {}
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def choose(
@@ -54,11 +54,11 @@ class Machines:
         if obstacle := rules.kvm_obstacle(profile, vm):
             return obstacle
         async with self._locks[name]:
-            known, began = self._findings.get(name), time.monotonic()
+            known, began = self._probed.get(name), time.monotonic()
             if known is None or known.version != version or began > known.until:
                 no_kvm, now = await self._probe(profile, vm), time.monotonic()
                 until = now + max(_RETRY_SECONDS, _RETRY_FACTOR * (now - began)) if no_kvm else inf
-                known = self._findings[name] = _Finding(version, until, no_kvm)
+                known = self._probed[name] = _Probed(version, until, no_kvm)
             return known.no_kvm
 
     async def _probe(self, profile: SandboxProfile, vm: Vm) -> str | None:

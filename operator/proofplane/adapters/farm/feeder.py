@@ -5,8 +5,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from proofplane.adapters.farm.ledger import Ledger
 from proofplane.adapters.farm.plan import FarmPlan
+from proofplane.adapters.farm.results import Results
 from proofplane.adapters.kube.client import TRANSIENT, ApiError
 from proofplane.api import limits
 from proofplane.api.errors import InputError
@@ -24,8 +24,8 @@ _QUIET_SECONDS = 30
 class Feeder:
     """Each step can be repeated, so after an outage it simply goes on."""
 
-    def __init__(self, ledger: Ledger, plan: FarmPlan, window: int, progress: Callable[[str], None]) -> None:
-        self._ledger, self._plan, self._window, self._progress = ledger, plan, window, progress
+    def __init__(self, results: Results, plan: FarmPlan, window: int, progress: Callable[[str], None]) -> None:
+        self._results, self._plan, self._window, self._progress = results, plan, window, progress
         self._tally = Tally()
         self._waiting: deque[int] = deque()
         self._active: dict[str, int] = {}
@@ -38,7 +38,7 @@ class Feeder:
     async def feed(self, *, retry: bool, follow: bool) -> Tally:
         """An item gets at most one new run, so that --retry cannot loop."""
         index = 0
-        async for row in self._ledger.rows(self._plan):
+        async for row in self._results.rows(self._plan):
             if row.state == "Unfinished":
                 self._active[str(row.run)] = index
             elif row.state == "Waiting" or (retry and standing.may_retry(row)):
@@ -59,7 +59,7 @@ class Feeder:
         while self._waiting or self._active:
             try:
                 asked = time.monotonic()
-                ended = self._active.keys() - await self._ledger.unfinished()
+                ended = self._active.keys() - await self._results.unfinished()
                 # The longer the list, the less often it is asked for.
                 pause = min(max(_POLL_SECONDS, 10 * (time.monotonic() - asked)), 10)
                 await self._collect(ended)
@@ -79,7 +79,7 @@ class Feeder:
         while self._waiting and len(self._active) < self._window:
             self._check_faults()
             try:
-                name = await self._ledger.start(item := self._plan[self._waiting[0]])
+                name = await self._results.start(item := self._plan[self._waiting[0]])
             except ApiError as error:
                 if error.status == 403 and pods.is_quota(str(error)):
                     self._obstacle = str(error)
@@ -102,7 +102,7 @@ class Feeder:
     async def _collect(self, ended: set[str]) -> None:
         names = sorted(ended, key=self._active.__getitem__)
         rest = iter(names)
-        async for row in self._ledger.rows(self._plan[self._active[name]] for name in names):
+        async for row in self._results.rows(self._plan[self._active[name]] for name in names):
             name = next(rest)
             if row.state != "Unfinished":
                 del self._active[name]
@@ -119,7 +119,7 @@ class Feeder:
             self._tell()
         elif silence > _QUIET_SECONDS:
             note = ""
-            async for row in self._ledger.rows(self._plan[index] for index in list(self._active.values())[:1]):
+            async for row in self._results.rows(self._plan[index] for index in list(self._active.values())[:1]):
                 note = f"{row.run}: {row.message or 'the operator has not taken it up'}"
             self._tell(note)
 

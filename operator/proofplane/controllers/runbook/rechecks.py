@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from proofplane.adapters.kube.client import TRANSIENT
 from proofplane.api.errors import NoEvidenceError
-from proofplane.controllers.evidence import Examiner
+from proofplane.controllers.examiner import Examiner
 from proofplane.rules.runbook import reliance
 from proofplane.rules.runbook.attempts import Finding
 from proofplane.rules.runbook.reliance import Doubt, Recheck, Reliance

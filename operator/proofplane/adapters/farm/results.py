@@ -34,7 +34,7 @@ class _Traces:
     archived: list[str] = field(default_factory=list)
 
 
-class Ledger:
+class Results:
     """Without `kube` it reads the archive alone."""
 
     def __init__(self, farm: Farm, kube: Kube | None, archive: Archive | None, keys: Keyring) -> None:
