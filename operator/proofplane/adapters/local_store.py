@@ -1,11 +1,11 @@
 """Where runs made without a cluster keep their receipts, and the key that only they are signed with."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from proofplane.adapters import user_folders
 from proofplane.api.errors import InputError
 from proofplane.receipts import envelope
 from proofplane.receipts.keyring import Keyring
@@ -28,7 +28,7 @@ def apart() -> Iterator[envelope.PrivateKey]:
 def _folder() -> Path:
     if _apart:
         return _apart[-1][0]
-    folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "proofplane"
+    folder = user_folders.state()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 

@@ -17,6 +17,7 @@ from typing import Any
 
 import yaml
 
+from proofplane.adapters import user_folders
 from proofplane.api.errors import InputError
 from proofplane.assets import ASSETS
 
@@ -34,7 +35,7 @@ _GIT_SETTINGS = {
 
 
 def cache_directory() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "proofplane" / "releases"
+    return user_folders.cache() / "releases"
 
 
 def examples() -> dict[str, dict[str, Any]]:

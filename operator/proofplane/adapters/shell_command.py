@@ -1,13 +1,14 @@
 """Running a contract's command in the workspace, with a deadline and nothing left behind."""
 
 import hashlib
+import io
 import os
 import signal
 import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from proofplane.adapters.git.command import host_environment
 
@@ -46,10 +47,8 @@ def execute(command: str, folder: Path, seconds: int, kept: int) -> Ended:
         return Ended(code, _stream(stdout, kept), _stream(stderr, kept))
 
 
-def _stream(file: IO[bytes], kept: int) -> Stream:
+def _stream(file: io.BufferedRandom, kept: int) -> Stream:
     file.seek(0)
-    digest = hashlib.sha256()
-    while block := file.read(1 << 20):
-        digest.update(block)
+    digest = hashlib.file_digest(file, "sha256")
     file.seek(max(file.tell() - kept, 0))
     return Stream(digest.hexdigest(), file.read(kept))

@@ -13,9 +13,7 @@ if TYPE_CHECKING:
     from proofplane.api.result import Detail
 
 _OPTIONS = (
-    click.option(
-        "--repo", type=click.Path(exists=True, file_okay=False, path_type=Path), default=".", help="The repository."
-    ),
+    click.option("--repo", type=options.FOLDER, default=".", help="The repository."),
     click.option("--base", metavar="REF", help="What to compare with. By default the main branch."),
     click.option("--head", metavar="REF", default="HEAD", show_default=True, help="The change."),
     click.option("--exact-base", is_flag=True, help="Take --base itself, not its merge base with --head."),

@@ -49,8 +49,7 @@ def claims(
     shown = _select(verified, runs, names)
     lifecycles = matrix.lifecycles(verified, tracking.look(matrix.wanted_refs(shown.values())) if live else {})
     claims_report.show(matrix_document.document(verified, lifecycles, shown.keys(), names, graph=graph), output)
-    if verified.refused:
-        raise click.exceptions.Exit(1)
+    terminal.exit_if(bool(verified.refused))
 
 
 def _gather(files: tuple[Path, ...], pem: BinaryIO | None, local: bool, connection: options.Connection) -> "Verified":

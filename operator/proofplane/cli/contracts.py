@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("path", metavar="SUITE", type=click.Path(dir_okay=False, path_type=Path))
-@click.argument("receipts", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("receipts", nargs=-1, type=options.FILE)
 @click.option(
     "--key",
     "pem",
@@ -46,8 +46,7 @@ def contracts(
         terminal.echo_json(found)
     else:
         _show(found)
-    if not found["holds"]:
-        raise click.exceptions.Exit(1)
+    terminal.exit_if(not found["holds"])
 
 
 def _check(path: Path, key: "Keyring | None", *, live: bool) -> "Json":

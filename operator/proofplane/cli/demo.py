@@ -1,9 +1,16 @@
 """`proofplane demo`: a real bug fix, a causal replay, a migration and an earned deploy, each up to its receipt."""
 
+from typing import TYPE_CHECKING, TypeVar
+
 import click
 
 from proofplane.cli import terminal
-from proofplane.cli.options import DEFAULT_OPERATOR_NAMESPACE, Connection
+from proofplane.cli.options import Connection
+
+if TYPE_CHECKING:
+    from proofplane.api.base import Resource
+
+R = TypeVar("R", bound="Resource")
 
 
 @click.command()
@@ -21,11 +28,11 @@ def demo() -> None:
         click.echo("Next: `proofplane check` on a feature branch of your own.")
         return
     click.secho("\n── A ProofRun: does pathspec 0.12.1 fix what its tests say? ──\n", bold=True)
-    proof = _prove(Connection(None, None, DEFAULT_OPERATOR_NAMESPACE))
+    proof = _prove(Connection())
     click.secho("\n── A CausalReplay: apply a patch, and remove it again ──\n", bold=True)
-    _replay(Connection(None, None, DEFAULT_OPERATOR_NAMESPACE))
+    _replay(Connection())
     click.secho("\n── A Runbook: migrate PostgreSQL, then roll out a Deployment ──", bold=True)
-    _migrate(Connection(None, "shop", DEFAULT_OPERATOR_NAMESPACE))
+    _migrate(Connection(namespace="shop"))
     click.secho("── An EarnedTool: that first proof and an approval earn one deploy ──\n", bold=True)
     _script("earnedtool/release/release.sh", proof)
     click.echo(
@@ -40,17 +47,13 @@ def _prove(connection: Connection | None) -> str:
     from proofplane.adapters import local_store
     from proofplane.adapters.git.checkout import Checkout
     from proofplane.adapters.releases import example_repository
-    from proofplane.api import manifests
     from proofplane.api.proofrun import ProofRun
-    from proofplane.assets import ASSETS
     from proofplane.cli.views import report
     from proofplane.controllers.proofrun.local import LocalExecutor
     from proofplane.receipts import statement
     from proofplane.receipts.proofrun import Proof
 
-    example = ASSETS / "examples/proofrun/quickstart.yaml"
-    (run,) = (each for each in manifests.parse(example.read_bytes(), example.name) if isinstance(each, ProofRun))
-    run.metadata.name = "demo"
+    run = _quickstart(ProofRun)
     with terminal.progress() as progress:
         if connection:
             run, detail = connection.call(lambda session: session.prove(run), progress)
@@ -66,14 +69,10 @@ def _prove(connection: Connection | None) -> str:
 
 
 def _replay(connection: Connection) -> None:
-    from proofplane.api import manifests
     from proofplane.api.replay import CausalReplay
-    from proofplane.assets import ASSETS
     from proofplane.cli.views import replay_report
 
-    example = ASSETS / "examples/causalreplay/quickstart.yaml"
-    (run,) = (each for each in manifests.parse(example.read_bytes(), example.name) if isinstance(each, CausalReplay))
-    run.metadata.name = "demo"
+    run = _quickstart(CausalReplay)
     with terminal.progress() as progress:
         finished = connection.call(lambda session: session.replay(run), progress)
     replay_report.show(finished, "text")
@@ -91,6 +90,16 @@ def _migrate(connection: Connection) -> None:
             _script(f"runbook/migration/{script}", f"{folder}/agent.kubeconfig", name)
     receipt = connection.call(lambda session: session.receipt(Execution, name))
     click.echo(f"\nReceipt verified: sha256:{receipt.sha256}, {len(receipt.statement.predicate.record)} entries\n")
+
+
+def _quickstart(kind: type[R]) -> R:
+    from proofplane.api import manifests
+    from proofplane.assets import ASSETS
+
+    example = ASSETS / "examples" / kind.__name__.lower() / "quickstart.yaml"
+    (run,) = (each for each in manifests.parse(example.read_bytes(), example.name) if isinstance(each, kind))
+    run.metadata.name = "demo"
+    return run
 
 
 def _script(example: str, *arguments: str) -> None:

@@ -35,8 +35,7 @@ def doctor(output: str, connection: options.Connection) -> None:
         terminal.echo_json({"checks": checks, "capabilities": [asdict(each) for each in usable]})
     else:
         _show(found, usable)
-    if any(each.status == Health.BROKEN for each in found.values()):
-        raise click.exceptions.Exit(1)
+    terminal.exit_if(any(each.status == Health.BROKEN for each in found.values()))
 
 
 def _of_cluster(connection: options.Connection) -> "dict[str, Finding]":

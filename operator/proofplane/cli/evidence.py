@@ -70,7 +70,7 @@ def run(opened: Opener, stage: "Stage", verifier: str | None, scope: "Scope | No
     else:
         for entry, receipt in runs:
             click.echo(f"{receipt.verifier}: {outcome(receipt)}, expected {receipt.expect} (entry {entry.index})")
-    sys.exit(0 if all(outcome(receipt) == receipt.expect for _, receipt in runs) else 1)
+    terminal.exit_if(any(outcome(receipt) != receipt.expect for _, receipt in runs))
 
 
 @evidence.command()
@@ -134,7 +134,7 @@ def gate(opened: Opener, pin: str | None, hook: bool, output: str) -> None:
         sys.exit(_stop_hook(opened, pin))
     result = opened().assess(pin)
     _show(result, output)
-    sys.exit(0 if result.complete else 1)
+    terminal.exit_if(not result.complete)
 
 
 @evidence.command()

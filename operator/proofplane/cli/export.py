@@ -92,8 +92,7 @@ def export(
         terminal.echo_json({"dryRun": dry_run, "runs": [each._asdict() for each in outcomes]})
     else:
         click.echo(terminal.line(_summary(outcomes, location, prune, dry_run)))
-    if any(each.fate == "Refused" for each in outcomes):
-        raise click.exceptions.Exit(1)
+    terminal.exit_if(any(each.fate == "Refused" for each in outcomes))
 
 
 def _summary(outcomes: "list[Outcome]", location: str, prune: bool, dry_run: bool) -> str:

@@ -110,9 +110,7 @@ def farm() -> None:
     "--repository", metavar="URL", help="Where the cluster fetches from. With --swe-bench it may hold {repo}."
 )
 @click.option(
-    "--repo",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A clone to list the commits from. By default the repository is asked.",
+    "--repo", type=options.FOLDER, help="A clone to list the commits from. By default the repository is asked."
 )
 @click.option("--template", type=click.File("rb"), help="A ProofRun whose spec every run starts from.")
 @click.option("--image", help="By default the profile's. With --swe-bench it may hold {instance_id} or {docker_id}.")
@@ -156,7 +154,8 @@ def submit(
     _conclude(place, tally, output)
 
 
-submit.params[12:12] = [option for option in check.params if option.name in _AS_IN_CHECK]
+_after_priority = [option.name for option in submit.params].index("priority") + 1
+submit.params[_after_priority:_after_priority] = [option for option in check.params if option.name in _AS_IN_CHECK]
 
 
 @farm.command()

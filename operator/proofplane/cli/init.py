@@ -5,13 +5,11 @@ from pathlib import Path
 import click
 
 from proofplane.api.errors import InputError
-from proofplane.cli import terminal
+from proofplane.cli import options, terminal
 
 
 @click.command()
-@click.option(
-    "--repo", type=click.Path(exists=True, file_okay=False, path_type=Path), default=".", help="The repository."
-)
+@click.option("--repo", type=options.FOLDER, default=".", help="The repository.")
 @click.option(
     "--action",
     metavar="OWNER/REPOSITORY@REF",

@@ -1,13 +1,8 @@
 """`proofplane logs`: what a run's sandboxes printed."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from proofplane.cli import options, stored, terminal
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()
@@ -16,6 +11,7 @@ if TYPE_CHECKING:
 @options.connection
 def logs(run: options.Named, local: bool, connection: options.Connection) -> None:
     """Print the end of each sandbox's output, which is kept with the receipt."""
+    options.check_local(run, local)
     if run.kind == "RunbookRun":
         from proofplane.api.record import Entry
         from proofplane.cli.views import runbook_report

@@ -13,12 +13,7 @@ if TYPE_CHECKING:
 
 
 @click.group(invoke_without_command=True)
-@click.option(
-    "--repo",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default=".",
-    help="The working tree whose evidence gaps are read.",
-)
+@click.option("--repo", type=options.FOLDER, default=".", help="The working tree whose evidence gaps are read.")
 @click.option("--contract", default="evidence.yaml", show_default=True, help="Its contract, from the tree's root.")
 @click.option("--pin", metavar="DIGEST", help="Only the contract of this digest can be met.")
 @click.option("--allow-privileged", is_flag=True, help="Start even with credentials that are more than a worker's.")

@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
@@ -18,6 +19,8 @@ Command = Callable[..., None]
 Progress = Callable[[str], None]
 
 DEFAULT_OPERATOR_NAMESPACE = "proofplane-system"
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The result's form.")
 output_or_markdown = click.option(
@@ -26,6 +29,11 @@ output_or_markdown = click.option(
 reason = click.option("--reason", help="Why. It goes into the record.")
 local = click.option("--local", is_flag=True, help="Of runs made on this machine, which have a key of their own.")
 live = click.option("--live", is_flag=True, help="Ask each repository, with your own git, where tracked refs are now.")
+
+
+def check_local(run: "Named", local: bool) -> None:
+    if local and run.kind in ("RunbookRun", "EarnedTool"):
+        raise click.UsageError(f"{run.kind.lower()}/{run.name} can exist only on a cluster: drop --local")
 
 
 def pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -41,9 +49,9 @@ def pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict
 class Connection:
     """Which cluster, and where in it."""
 
-    context: str | None
-    namespace: str | None
-    operator_namespace: str
+    context: str | None = None
+    namespace: str | None = None
+    operator_namespace: str = DEFAULT_OPERATOR_NAMESPACE
     user: str | None = None
     groups: tuple[str, ...] = ()
 

@@ -33,8 +33,7 @@ def get(run: options.Named, detail: bool, lifecycle: bool, local: bool, connecti
 
     if lifecycle and (detail or local or run.kind in ("RunbookRun", "EarnedTool")):
         raise click.UsageError("--lifecycle is for a ProofRun or a CausalReplay on a cluster, without --detail")
-    if local and run.kind == "EarnedTool":
-        raise click.UsageError("an EarnedTool exists only on a cluster: drop --local")
+    options.check_local(run, local)
     if lifecycle:
         click.echo(connection.call(lambda session: _last_change(run, session)))
     elif detail and run.kind == "RunbookRun":

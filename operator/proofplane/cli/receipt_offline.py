@@ -26,7 +26,7 @@ _key = click.option("--key", "pem", type=click.File("rb"), required=True, metava
 @click.option("--verdict", metavar="VERDICT", help="Fail unless it has this verdict. A signed failure verifies too.")
 @click.option(
     "--manifest",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="Fail if this file, or the evidence that it pins, is no longer what the receipt was made from.",
 )
 @click.option(

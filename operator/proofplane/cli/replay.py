@@ -1,13 +1,10 @@
 """`proofplane replay`: work with CausalReplays."""
 
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import click
 
 from proofplane.cli import options, stored, terminal
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.group()

@@ -19,11 +19,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.option("-f", "--file", type=click.File("rb"), required=True, help="YAML or JSON; - for stdin.")
 @click.option("--local", is_flag=True, help="Run here, unisolated, in place of the cluster.")
-@click.option(
-    "--repo",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="With --local, a clone to use in place of the repository.",
-)
+@click.option("--repo", type=options.FOLDER, help="With --local, a clone to use in place of the repository.")
 @options.output_or_markdown
 @options.connection
 def run(file: BinaryIO, local: bool, repo: Path | None, output: str, connection: options.Connection) -> None:
@@ -60,8 +56,9 @@ def run(file: BinaryIO, local: bool, repo: Path | None, output: str, connection:
             _show(resource, detail, output)
     report.exit_if_gate_failed(resource for resource, _ in finished if isinstance(resource, ProofRun))
     statuses = (resource.wire()["status"] for resource, _ in finished if not isinstance(resource, ProofRun))
-    if any(status.get("phase") in ("Failed", "Cancelled", "Refused", "Inconclusive") for status in statuses):
-        raise click.exceptions.Exit(1)
+    terminal.exit_if(
+        any(status.get("phase") in ("Failed", "Cancelled", "Refused", "Inconclusive") for status in statuses)
+    )
     run_tools.exit_if_failed(resource for resource, _ in finished)
 
 

@@ -68,5 +68,4 @@ def exit_if_failed(resources: Iterable[Resource]) -> None:
     if tools := [each for each in resources if isinstance(each, EarnedTool)]:
         from proofplane.cli.views.tool_report import has_failed
 
-        if any(map(has_failed, tools)):
-            raise click.exceptions.Exit(1)
+        terminal.exit_if(any(map(has_failed, tools)))

@@ -105,8 +105,7 @@ def watch(name: str, output: str, connection: options.Connection) -> None:
             runbook_report.show_entry(entry, output)
         return entry.phase == "Succeeded"
 
-    if not connection.runbooks(tail):
-        raise click.exceptions.Exit(1)
+    terminal.exit_if(not connection.runbooks(tail))
 
 
 @runbook.command()

@@ -10,14 +10,12 @@ from proofplane.cli import given_receipts, options
 if TYPE_CHECKING:
     from proofplane.adapters.kube.submission import Session
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 
 @click.command()
 @given_receipts.files
 @given_receipts.key
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1. By default a free one.")
-@click.option("--agent-kubeconfig", type=_FILE, help="A worker's, for the decision page's WebMCP tools.")
+@click.option("--agent-kubeconfig", type=options.FILE, help="A worker's, for the decision page's WebMCP tools.")
 @options.local
 @options.connection
 def ui(

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 
 from proofplane.adapters.kube import identity, receipt_store, rights
-from proofplane.adapters.kube.client import CONFIG_MAPS, RUN_KINDS, TOOLS, TRANSIENT, ApiError
-from proofplane.adapters.kube.submission import Session
+from proofplane.adapters.kube.client import CONFIG_MAPS, TRANSIENT, ApiError
+from proofplane.adapters.kube.submission import WITH_RECEIPTS, Session, trouble
 from proofplane.adapters.tasks import together
 from proofplane.api.base import GROUP, Json
 from proofplane.api.errors import InputError
@@ -16,7 +16,7 @@ from proofplane.console.source import Source
 from proofplane.receipts.keyring import Keyring
 from proofplane.receipts.proofrun import Proof
 
-KINDS = RUN_KINDS | {"EarnedTool": TOOLS}
+KINDS = WITH_RECEIPTS
 _RECEIPTS = ("Lifecycle", *KINDS, "Cleanup")  # What takes a verdict's force away is read before the verdict.
 _PULSE_SECONDS, _SWEEP_SECONDS, _RETRY_SECONDS = 5, 30, 3
 _AT_ONCE, _SLICE = 4, 50
@@ -81,7 +81,7 @@ class Cluster(Source):
             yield
             self._faults.pop(task, None)
         except (*TRANSIENT, InputError) as error:
-            self._faults[task] = explain(error)
+            self._faults[task] = str(error) if isinstance(error, InputError) else trouble(error)
         if self.about() != before:
             self.announce()
 
@@ -121,10 +121,8 @@ class Cluster(Source):
                     due = loop.time() + _SWEEP_SECONDS
                 await self._fetch(sorted(self._named() - self.library.held.keys()))
             await asyncio.sleep(_RETRY_SECONDS if "receipts" in self._faults else 0.05)
-            try:
+            with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), max(due - loop.time(), 0))
-            except TimeoutError:
-                continue
 
     def _named(self) -> set[str]:
         statuses = [each.get("status", {}) for found in self.resources.values() for each in found.values()]
@@ -176,10 +174,3 @@ class Cluster(Source):
     def _keep(self, found: list[Held], gone: frozenset[str] = frozenset()) -> None:
         self.library.update(found, gone)
         self.announce()
-
-
-def explain(error: Exception) -> str:
-    if isinstance(error, ApiError):
-        advice = "; is Proofplane's chart installed?" if "page not found" in str(error) else ""
-        return f"the cluster refused: {error}{advice}"
-    return str(error) if isinstance(error, InputError) else f"the cluster does not answer: {str(error) or 'timed out'}"

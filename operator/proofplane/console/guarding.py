@@ -6,8 +6,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from proofplane.adapters.kube.client import TRANSIENT
+from proofplane.adapters.kube.submission import trouble
 from proofplane.api.errors import InputError, NoEvidenceError, VerificationError
-from proofplane.console.cluster import explain
 from proofplane.console.deciding import OutOfDateError
 
 HOST = "127.0.0.1"
@@ -47,7 +47,7 @@ def guard(token: str, port: int) -> Middleware:
         except (InputError, NoEvidenceError, VerificationError) as error:
             return _error(409 if isinstance(error, OutOfDateError) else 400, str(error))
         except TRANSIENT as error:
-            return _error(502, explain(error))
+            return _error(502, trouble(error))
         except web.HTTPRequestEntityTooLarge:
             return _error(413, "that is larger than any receipt")
 

@@ -1,6 +1,5 @@
 """Four situations that all look green in CI. Each is a real repository, proven by the local executor when asked."""
 
-import os
 import shlex
 import sys
 import tempfile
@@ -8,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from proofplane.adapters import local_store
-from proofplane.adapters.git.checkout import Checkout
-from proofplane.adapters.git.command import Git
 from proofplane.api.base import Json, Metadata
 from proofplane.api.proofrun import ProofRun, ProofRunSpec
 from proofplane.console import documents
 from proofplane.console.library import Held, Library
+from proofplane.controllers.proofrun.known_case import sample
 from proofplane.controllers.proofrun.local import LocalExecutor
 
 _PRICES = "def total(cents, discount=0):\n    return {}\n"
@@ -42,12 +40,6 @@ _BASE = {
 _FIX = {
     "prices.py": _PRICES.format("max(cents - discount, 0)"),
     "test_prices.py": _TESTS + _CASE.format("never_negative", 800, 0),
-}
-_GIT = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-    **{f"GIT_{who}_NAME": "playground" for who in ("AUTHOR", "COMMITTER")},
-    **{f"GIT_{who}_EMAIL": "playground@example.invalid" for who in ("AUTHOR", "COMMITTER")},
 }
 
 
@@ -85,24 +77,14 @@ async def play(name: str) -> Json:
     situation = SITUATIONS[name]
     command = f"{shlex.quote(sys.executable)} -m unittest {situation.arguments}"
     with tempfile.TemporaryDirectory(prefix="proofplane-playground-") as folder:
-        git = Git(Path(folder), _GIT)
-        git("init", "--quiet", "--template=")
-        base, head = _commit(git, _BASE), _commit(git, situation.change)
-        diff = git.text("diff", "--no-color", base, head)
+        checkout = sample(Path(folder), _BASE, situation.change)
+        base, head = checkout.resolve("main", "fix", exact=True)
+        diff = checkout.git.text("diff", "--no-color", base, head)
         spec = ProofRunSpec(
-            repository=git.folder.as_uri(), base=base, head=head, test_command=command, runner="unittest"
+            repository=Path(folder).as_uri(), base=base, head=head, test_command=command, runner="unittest"
         )
         run = ProofRun(metadata=Metadata(name=f"playground-{name}"), spec=spec)
-        await LocalExecutor(Checkout.open(git.folder), lambda _: None).prove(run)
+        await LocalExecutor(checkout, lambda _: None).prove(run)
     (bundle, packed), key = local_store.load(run.kind, run.metadata.name), local_store.keyring()
     found = documents.of_receipt(Held.check("", bundle, key), packed, Library(key), documents.View())
     return found | {"diff": diff}
-
-
-def _commit(git: Git, files: dict[str, str]) -> str:
-    for name, content in files.items():
-        (git.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (git.folder / name).write_text(content)
-    git("add", "--all")
-    git("commit", "--quiet", "--message", "Change")
-    return git.text("rev-parse", "HEAD")

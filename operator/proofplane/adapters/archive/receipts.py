@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+from proofplane.adapters import receipt_files
 from proofplane.adapters.archive import store
-from proofplane.api import limits
 from proofplane.api.base import is_name
 from proofplane.api.errors import InputError, VerificationError
 from proofplane.api.result import Detail
@@ -43,17 +43,21 @@ class Archive:
         ]
         return [Identity(namespace=namespace, name=name, uid=uid) for name, uid in sorted(found)]
 
-    async def receipt(self, kind: type[P], run: Identity, key: Trusted) -> Receipt[P]:
-        """Raises unless `key` signed it for this very run."""
-        place = key_of(kind.kind, run, BUNDLE)
-        receipt = statement.verify((await self._read(place)).decode("utf-8-sig", "replace"), key, kind)
-        if receipt.statement.predicate.run != run:
-            raise VerificationError(f"the archive's {place} belongs to another run")
+    async def receipt(self, kind: type[P], run: Identity, key: Trusted) -> Receipt[P] | None:
+        """None if there is none. Raises unless `key` signed it for this very run."""
+        if (content := await self.store.read(key_of(kind.kind, run, BUNDLE))) is None:
+            return None
+        receipt = statement.verify(receipt_files.text_of(content), key, kind)
+        if (signed := receipt.statement.predicate.run) != run:
+            raise VerificationError(f"it belongs to another run, {signed.namespace}/{signed.name}")
         return receipt
 
     async def detail(self, receipt: Receipt[Proof]) -> Detail:
         proof = receipt.statement.predicate
-        return open_detail(receipt, await self._read(key_of(Proof.kind, proof.run, DETAIL), proof.detail.size))
+        place = key_of(Proof.kind, proof.run, DETAIL)
+        if (content := await self.store.read(place, proof.detail.size)) is None:
+            raise VerificationError(f"the archive has no {place}")
+        return open_detail(receipt, content)
 
     async def lacks(self, place: str, content: bytes) -> bool:
         """Raises if something else is in its place."""
@@ -67,8 +71,3 @@ class Archive:
         await self.store.create(place, content)
         if await self.lacks(place, content):
             raise VerificationError(f"the store took {place}, and does not give it back")
-
-    async def _read(self, place: str, limit: int = limits.BUNDLE_BYTES) -> bytes:
-        if (content := await self.store.read(place, limit)) is None:
-            raise VerificationError(f"the archive has no {place}")
-        return content

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from proofplane.adapters import user_folders
 from proofplane.adapters.devcluster.errors import ClusterUnavailableError
 from proofplane.adapters.devcluster.programs import Say
 
@@ -20,8 +21,7 @@ class Home:
 
     @classmethod
     def of_user(cls) -> "Home":
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return cls(cache.resolve() / "proofplane" / "cluster")
+        return cls(user_folders.cache() / "cluster")
 
     @property
     def state(self) -> Path:

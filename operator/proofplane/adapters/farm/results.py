@@ -153,14 +153,14 @@ class Results:
             raise VerificationError(f"ConfigMap {config_map}: a part of its detail is gone") from None
 
     async def _archived(self, name: str, uid: str, detailed: bool) -> _Signed | None:
-        place = key_of(Proof.kind, self._identity(name, uid), BUNDLE)
-        if not self._archive or (bundle := await self._archive.store.read(place)) is None:
+        if not self._archive:
             return None
+        run = self._identity(name, uid)
         try:
-            receipt = self._verified(bundle.decode("utf-8-sig", "replace"), name)
-            return receipt, await self._archive.detail(receipt) if detailed else None
+            receipt = await self._archive.receipt(Proof, run, self._keys)
+            return (receipt, await self._archive.detail(receipt) if detailed else None) if receipt else None
         except VerificationError as error:
-            raise VerificationError(f"the archive's {place}: {error}") from None
+            raise VerificationError(f"the archive's {key_of(Proof.kind, run, BUNDLE)}: {error}") from None
 
     def _verified(self, bundle: str, name: str) -> Receipt[Proof]:
         receipt = statement.verify(bundle, self._keys, Proof)

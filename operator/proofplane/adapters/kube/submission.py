@@ -6,8 +6,6 @@ from contextlib import aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import aiohttp
-
 from proofplane.adapters.kube import keys, receipt_store
 from proofplane.adapters.kube.client import CONFIG_MAPS, RUN_KINDS, SERVICES, TOOLS, TRANSIENT, ApiError, Kube
 from proofplane.adapters.kube.status import R, collection_of, path_of
@@ -166,11 +164,15 @@ def explained(kube: Kube) -> Iterator[None]:
     """Turns the cluster's refusals and silences into errors for its user."""
     try:
         yield
-    except ApiError as error:
+    except TRANSIENT as error:
+        raise InputError(trouble(error, f"the cluster at {kube.server}")) from None
+
+
+def trouble(error: Exception, cluster: str = "the cluster") -> str:
+    if isinstance(error, ApiError):
         advice = "; is Proofplane's chart installed?" if "page not found" in str(error) else ""
-        raise InputError(f"the cluster refused: {error}{advice}") from None
-    except (*TRANSIENT, aiohttp.InvalidURL) as error:
-        raise InputError(f"the cluster at {kube.server} does not answer: {str(error) or 'timed out'}") from None
+        return f"the cluster refused: {error}{advice}"
+    return f"{cluster} does not answer: {str(error) or 'timed out'}"
 
 
 def _submitted(resource: Resource) -> Json:

@@ -7,7 +7,7 @@ import click
 from proofplane.api.base import Json
 from proofplane.api.claims import Claim, ClaimResult
 from proofplane.cli.terminal import echo_json, line
-from proofplane.cli.views import markdown
+from proofplane.cli.views import layout, markdown
 
 _HEADINGS = ["Claim", "Run", "Evidence", "Scope", "Oracle", "Alignment", "Overall", "Basis", "Lifecycle"]
 _EMPTY = "No verified receipt bears on a claim."
@@ -37,9 +37,7 @@ def _text(found: Json) -> Iterator[str]:
         yield _EMPTY
         return
     label = _labeller(found)
-    table = [_HEADINGS, *([line(cell) for cell in _cells(row, label, str, str.upper)] for row in found["claims"])]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    yield "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+    yield "\n".join(layout.table([_HEADINGS, *(_cells(row, label, str, str.upper) for row in found["claims"])]))
     yield "\n".join(map(line, _notes(found, label, str, str)))
     yield "\n".join(map(line, _relations(found, label, str)))
     yield _CAVEAT
@@ -48,8 +46,7 @@ def _text(found: Json) -> Iterator[str]:
 def _markdown(found: Json) -> Iterator[str]:
     label, code, prose = _labeller(found), markdown.code, markdown.prose
     rows = [_cells(row, label, code, "**{}**".format) for row in found["claims"]]
-    table = (f"| {' | '.join(row)} |" for row in (_HEADINGS, ["---"] * len(_HEADINGS), *rows))
-    yield "\n".join(table) if rows else _EMPTY
+    yield markdown.table(_HEADINGS, *rows) if rows else _EMPTY
     refused = (f"**Not counted:** {prose(origin)}: {prose(cause)}" for origin, cause in found["refused"].items())
     notes = (*_notes(found, label, code, prose), *_relations(found, label, code), *refused)
     yield "\n".join(f"- {each}" for each in notes)

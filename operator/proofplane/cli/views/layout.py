@@ -1,6 +1,6 @@
 """The parts that every report for a terminal is made of."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 
 import click
 
@@ -17,3 +17,16 @@ def facts(named: Iterable[tuple[str, str]], width: int, indent: str = "  ") -> l
 
 def coloured(word: str, good: Container[str], bad: Container[str]) -> str:
     return click.style(word, fg="green" if word in good else "red" if word in bad else "yellow", bold=True)
+
+
+def table(rows: Iterable[Sequence[str]], gap: str = "  ", style: Callable[[str], str] = str) -> list[str]:
+    """Aligned by the room that text takes at a terminal."""
+    from rich.cells import cell_len  # Here, so that `check` does not wait for it to load.
+
+    cells = [[line(each) for each in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def padded(text: str, width: int) -> str:
+        return style(text) + " " * (width - cell_len(text))
+
+    return [gap.join(map(padded, row, widths)).rstrip() for row in cells]

@@ -1,7 +1,7 @@
 """Writing Markdown in which other people's text stays text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from proofplane.cli.terminal import line
 
@@ -16,6 +16,11 @@ def span(text: str) -> str:
 def code(text: str) -> str:
     """In a table a pipe ends the cell even inside a code span, unless an odd number of backslashes stand before it."""
     return re.sub(r"(\\*)\|", r"\1\1\\|", span(text))
+
+
+def table(headings: Sequence[str], *rows: Sequence[str]) -> str:
+    """Of cells that are Markdown already."""
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
 
 
 def block(lines: Iterable[str]) -> str:

@@ -78,7 +78,7 @@ def _findings(result: Result) -> Iterator[str]:
 
 def _table(headings: list[str], rows: list[list[str]], total: int, noun: str = "changed test(s)") -> Iterator[str]:
     if shown := [[markdown.code(_short(cell)) for cell in row] for row in rows[:_ROWS]]:
-        yield "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *shown))
+        yield markdown.table(headings, *shown)
         if total > len(shown):
             yield f"And {total - len(shown)} more {noun}."
 

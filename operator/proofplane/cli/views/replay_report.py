@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 
 import click
-from rich.cells import cell_len
 
 from proofplane.api.base import clip
 from proofplane.api.replay import CausalReplay
 from proofplane.api.replay_result import Cell
 from proofplane.cli.terminal import echo_json, line, lines
 from proofplane.cli.views import claims_report, layout
-from proofplane.cli.views.markdown import code, prose
+from proofplane.cli.views.markdown import code, prose, table
 
 _MARKS = {"Met": "✓", "Unmet": "✗", "Unstable": "?", "Missing": "?", "Seen": ""}
 _COLOURS = {"✓": "green", "✗": "red", "?": "yellow"}
@@ -27,16 +26,12 @@ def show(run: CausalReplay, output: str) -> None:
 def _text(run: CausalReplay) -> str:
     status = run.status
     colour = "green" if status.conditions[0].status == "True" else "yellow"
-    table = list(_table(run, lambda text: clip(line(text), 40)))
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-
-    def padded(text: str, width: int) -> str:
-        return click.style(text, fg=_COLOURS.get(text[:1])) + " " * (width - cell_len(text))
-
+    rows = _rows(run, lambda text: clip(line(text), 40))
+    aligned = layout.table(rows, "   ", lambda text: click.style(text, fg=_COLOURS.get(text[:1])))
     blocks = [
         [line(run.spec.question.strip())] if run.spec.question else [],
         [f"{click.style(status.verdict or status.phase, fg=colour, bold=True)}: {line(status.message or '')}"],
-        [f"  {'   '.join(map(padded, row, widths))}".rstrip() for row in table],
+        [f"  {row}" for row in aligned],
         [text for title, tail in _tails(run) for text in (f"  {title}:", *(f"    {each}" for each in tail))],
         layout.facts(_facts(run), 12),
         [status.caveat] if status.caveat else [],
@@ -46,18 +41,17 @@ def _text(run: CausalReplay) -> str:
 
 def markdown(run: CausalReplay) -> str:
     status = run.status
-    table = [f"| {' | '.join(row)} |" for row in _table(run, code)]
     blocks = [
         f"### {status.verdict or status.phase}: {prose(run.spec.question or run.metadata.name)}",
         prose(status.message or ""),
-        "\n".join([table[0], "|---" * (len(status.candidates) + 1) + "|", *table[1:]]) if table else "",
+        table(*_rows(run, code)) if status.rows else "",
         "\n".join(f"- **{prose(name)}:** {prose(value)}" for name, value in _facts(run)),
         status.caveat or "",
     ]
     return "\n\n".join(filter(None, blocks))
 
 
-def _table(run: CausalReplay, literal: Callable[[str], str]) -> Iterator[list[str]]:
+def _rows(run: CausalReplay, literal: Callable[[str], str]) -> Iterator[list[str]]:
     status = run.status
     if status.rows:
         yield ["Case" if run.spec.cases else "Observation", *(literal(each.name) for each in status.candidates)]

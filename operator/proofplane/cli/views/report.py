@@ -7,7 +7,7 @@ import click
 
 from proofplane.api.proofrun import ProofRun, ProofRunSpec
 from proofplane.api.result import CaseResult, Detail, Outcome, Result, Side, Verdict
-from proofplane.cli.terminal import line, lines
+from proofplane.cli.terminal import exit_if, line, lines
 from proofplane.cli.views import claims_report, layout
 
 _SHOWN = 12
@@ -48,8 +48,7 @@ def show(run: ProofRun, detail: Detail) -> None:
 
 
 def exit_if_gate_failed(runs: Iterable[ProofRun]) -> None:
-    if any(run.status.gate and run.status.gate.status == "Failed" for run in runs):
-        raise click.exceptions.Exit(1)
+    exit_if(any(run.status.gate and run.status.gate.status == "Failed" for run in runs))
 
 
 def _findings(detail: Detail) -> Iterator[str]:

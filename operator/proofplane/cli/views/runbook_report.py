@@ -9,7 +9,7 @@ from proofplane.api.base import Phase
 from proofplane.api.record import CLAIMABLE, Entry
 from proofplane.api.runbookrun import PendingApproval, RunbookRun, StepStatus
 from proofplane.api.submissions import Submission
-from proofplane.cli.terminal import echo_json, line, lines
+from proofplane.cli.terminal import echo_json, exit_if, line, lines
 from proofplane.cli.views import layout
 from proofplane.rules.runbook import references, values
 from proofplane.rules.runbook.state import unverified_state
@@ -46,8 +46,7 @@ def show_answer(submission: Submission, output: str, *, blocks: bool = True, err
         for name, text in (("Repair", answer.repair), ("Next", answer.next)):
             if text:
                 click.echo(f"  {name}: {line(text)}", err=err)
-    if blocks and answer.phase not in _GOOD:
-        raise click.exceptions.Exit(1)
+    exit_if(blocks and answer.phase not in _GOOD)
 
 
 def show_entry(entry: Entry, output: str = "text") -> None:
@@ -75,8 +74,7 @@ def request_line(asked: PendingApproval) -> str:
 
 
 def exit_if_failed(runs: Iterable[RunbookRun]) -> None:
-    if any(run.status.phase in (Phase.FAILED, Phase.CANCELLED) for run in runs):
-        raise click.exceptions.Exit(1)
+    exit_if(any(run.status.phase in (Phase.FAILED, Phase.CANCELLED) for run in runs))
 
 
 def _styled(word: str) -> str:

@@ -83,7 +83,7 @@ def show_list(tools: Sequence[Json], *, namespaces: bool) -> None:
         metadata, spec, status = each["metadata"], each["spec"], each.get("status", {})
         said = (status.get(key, "-") for key in ("phase", "verdict", "message"))
         rows.append([metadata["namespace"], metadata["name"], spec["mode"], spec["target"]["deployment"], *said])
-    click.echo("\n".join(_table([row[not namespaces :] for row in rows])))
+    click.echo("\n".join(layout.table([row[not namespaces :] for row in rows])))
 
 
 def receipt_line(predicate: Predicate) -> str:
@@ -181,7 +181,7 @@ def _trade_offs(tool: EarnedTool, options: Sequence[Option], weighed: Weighing) 
         unset = "1" if label == "(weight)" else "-"
         cells = (f"{numbers[each.metric]:.10g}" if each.metric in numbers else unset for each in objectives)
         rows += [[label, *cells, ""]] if numbers else []
-    yield from (f"  {each}" for each in _table(rows))
+    yield from (f"  {each}" for each in layout.table(rows))
     yield from _labelled(_provenance(order), "  ")
 
 
@@ -254,9 +254,3 @@ def _numbers(numbers: dict[str, float]) -> str:
 
 def _labelled(facts: Iterable[tuple[str, str]], indent: str) -> list[str]:
     return layout.facts(facts, 11, indent)
-
-
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    cells = [[line(each) for each in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

@@ -4,6 +4,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from proofplane.adapters import local_store
@@ -55,7 +56,8 @@ def local_key() -> Finding:
 async def local_proof() -> Finding:
     try:
         with tempfile.TemporaryDirectory(prefix="proofplane-") as folder:
-            run, detail = await LocalExecutor(_checkout(Path(folder)), lambda _: None).prove(_run(Path(folder)))
+            checkout = sample(Path(folder), _COMMITS["main"], _COMMITS["fix"])
+            run, detail = await LocalExecutor(checkout, lambda _: None).prove(_run(Path(folder)))
         assert run.status.receipt
         stored = Path(run.status.receipt.name)
         bundle = stored.read_text()
@@ -69,14 +71,13 @@ async def local_proof() -> Finding:
     return Finding(Health.OK, "a known fix is Witnessed, its idle test is not, and the receipt verifies")
 
 
-def _checkout(folder: Path) -> Checkout:
-    """Made with none of the user's hooks, signing or identity."""
-    git = Git.bare(folder / "repo")
-    stream = ""
-    for branch, files in _COMMITS.items():
-        stream += f"commit refs/heads/{branch}\ncommitter doctor <> 0 +0000\ndata 0\n"
+def sample(folder: Path, base: Mapping[str, str], change: Mapping[str, str]) -> Checkout:
+    """A repository with the branches main and fix, made with none of the user's hooks, signing or identity."""
+    git, stream = Git.bare(folder), ""
+    for branch, files in {"main": base, "fix": change}.items():
+        stream += f"commit refs/heads/{branch}\ncommitter proofplane <> 0 +0000\ndata 0\n"
         stream += "" if branch == "main" else "from refs/heads/main\n"
-        stream += "".join(f"M 644 inline {name}\ndata {len(text)}\n{text}\n" for name, text in files.items())
+        stream += "".join(f"M 644 inline {name}\ndata {len(text.encode())}\n{text}\n" for name, text in files.items())
     git("fast-import", "--quiet", stdin=stream.encode())
     return Checkout(git, git.folder / "objects", "sha1")
 
