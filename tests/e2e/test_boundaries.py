@@ -5,6 +5,7 @@ import json
 import time
 
 import pytest
+from support.chart import CHART
 from support.kube import BUSYBOX, SANDBOXES, SYSTEM, eventually, resource
 from support.lab import LAB, WORKER, step
 from support.retention import PRUNE, Tenant
@@ -152,17 +153,16 @@ def test_a_run_that_cannot_be_pruned_does_not_end_the_pass(tenant):
 
 @pytest.mark.full
 def test_the_doctor_finds_a_rule_that_is_not_the_charts(kubectl):
-    def watch(resources):
-        change = [{"op": "replace", "path": "/webhooks/0/rules/0/resources", "value": resources}]
-        kubectl("patch", "validatingwebhookconfiguration", "proofplane", "--type=json", "-p", json.dumps(change))
-
-    watch(["nothing"])
+    change = [{"op": "replace", "path": "/webhooks/0/rules/0/resources", "value": ["nothing"]}]
+    kubectl("patch", "validatingwebhookconfiguration", "proofplane", "--type=json", "-p", json.dumps(change))
     try:
         found = json.loads(kubectl.cli("doctor", "-o", "json", expect=1).stdout)["checks"]
     finally:
-        watch(["runbooks"])
+        # As the doctor advises. Patching it back would leave the field kubectl's, and fail every later upgrade.
+        kubectl.tool("helm", "upgrade", "proofplane", CHART, "-n", SYSTEM, "--reuse-values", "--force-conflicts")
     (broken,) = (check for check in found if check["status"] == "Broken")
     assert "webhooks[0].rules[0].resources[0]" in broken["message"]
+    kubectl.cli("doctor")
 
 
 @pytest.mark.full

@@ -182,3 +182,33 @@ def test_a_farm_waits_without_pods_while_a_runbook_and_a_proof_go_ahead(kubectl,
         assert not kubectl.owned("jobs", last)
         kubectl("delete", "proofrun", first)
         assert (kubectl.finish(last)["verdict"], kubectl.status(last)["resumes"]) == ("Witnessed", 0)
+
+
+@pytest.mark.full
+def test_a_namespace_keeps_to_its_limit_and_takes_its_turn_before_a_longer_queue(kubectl, quick, slow, lab):
+    def queued(namespace, spec):
+        name = kubectl.start(namespace, **spec)
+        kubectl.until(name, lambda status: status.get("reason") == "Queued", namespace)
+        return name
+
+    def started(name, namespace="default"):
+        return kubectl.until(name, lambda status: status["phase"] == "Running", namespace)
+
+    closed = {"profile": "lab-closed"}
+    limits = "concurrency.sandboxes=4", "concurrency.reservedPercent=0", "concurrency.namespaces.default=2"
+    with upgraded(kubectl, *limits):
+        started(first := kubectl.start(**slow))
+        second = queued("default", quick)
+        # There is room for this one, which came later.
+        started(other := kubectl.start(LAB, **slow | closed), LAB)
+        assert not kubectl.owned("jobs", second)
+
+        # Now the cluster is full. The lab's run is the older, but the lab already has sandboxes.
+        kubectl("delete", "proofrun", second)
+        older, younger = queued(LAB, quick | closed), queued("default", slow)
+        kubectl("delete", "proofrun", first)
+        started(younger)
+        assert kubectl.status(older, LAB)["reason"] == "Queued"
+        kubectl("delete", "proofrun", younger)
+        assert kubectl.finish(older, LAB)["verdict"] == "Witnessed"
+        kubectl("delete", "proofrun", other, "-n", LAB)
