@@ -82,7 +82,7 @@ class Evidence:
         needed = [each for each in contract.verifiers if stage == "final" or each.baseline]
         chosen = [each for each in contract.verifiers if each.name == verifier] if verifier else needed
         if not chosen:
-            raise InputError(f"{self.contract_path} has no verifier {verifier or f'for a {stage} run'}")
+            raise InputError(f"{self.contract_path} has no verifier {verifier or 'that says `baseline: true`'}")
         self._journal.read()
         recorder, entries = Recorder(self._workspace, self._journal), []
         for each in chosen:

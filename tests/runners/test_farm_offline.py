@@ -82,6 +82,7 @@ def test_pull_requests_are_pinned_to_where_they_forked_even_once_merged(planned,
     assert [unmerged.spec.base, unmerged.spec.head] == git(repo, "rev-parse", "main~1", "open").split()
     assert "own line" in itself.skipped
     commit(repo, {"a": "2"})
+    (tmp_path / "list").write_text("1\r\nrefs/pull/2/head\r\n", encoding="utf-16")
     assert pinned()[:2] == [merged, unmerged]
     git(repo, "update-ref", "refs/pull/2/head", "open~1")
     assert pinned()[1] != unmerged

@@ -145,6 +145,7 @@ def test_a_dataset_reads_the_same_however_it_was_saved():
     ("line", "said"),
     [
         (b"[{}]", "convert an array"),
+        ("{}".encode("utf-16"), "save the dataset as UTF-8"),
         (b"{broken", "line 2: Invalid JSON"),
         (instance(FAIL_TO_PASS="test_a"), "line 2: FAIL_TO_PASS: expected a list"),
         (instance(base_commit="main"), "line 2: base_commit"),

@@ -2,6 +2,7 @@ import json
 import time
 from contextlib import suppress
 from pathlib import Path
+from textwrap import indent
 
 import pytest
 from hypothesis import given
@@ -87,3 +88,32 @@ def test_json_may_be_indented_with_tabs():
 def test_odd_yaml_is_refused_with_its_cause(content, cause):
     with pytest.raises(InputError, match=cause):
         parse(content.encode(), "file")
+
+
+RUNBOOK = """kind: Runbook
+metadata: {name: a}
+spec:
+  steps:
+    - name: a
+      approval: {}
+      verifiers:
+        - kubernetes:
+            apiVersion: apps/v1
+            kind: Deployment
+            name: shop
+            expect: object.spec.paused
+"""
+
+
+@pytest.mark.parametrize(("key", "line"), [("approval", 6), ("expect", 12)])
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_key_whose_value_was_lost_switches_nothing_off(key, line, listed):
+    text = f"kind: List\nitems:\n-\n{indent(RUNBOOK, '  ')}" if listed else RUNBOOK
+    assert parse(text.encode(), "file")
+    with pytest.raises(InputError, match=f"line {line + 3 * listed}: {key} has no value"):
+        parse(text.replace(f"{key}: ", f"{key}: # ").encode(), "file")
+
+
+def test_a_spelt_null_a_blank_status_and_blanks_of_other_groups_pass():
+    text = f"{CLEAN}  oracle: null\nstatus:\n---\napiVersion: apps/v1\nkind: Deployment\nspec:\n  strategy:\n"
+    assert parse(text.encode(), "file", among_others=True) == [EXPECTED]

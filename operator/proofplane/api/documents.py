@@ -13,7 +13,7 @@ from yaml.cyaml import CParser  # type: ignore[attr-defined]
 from yaml.resolver import Resolver
 
 from proofplane.api import limits
-from proofplane.api.base import clip
+from proofplane.api.base import GROUP, clip
 from proofplane.api.errors import InputError
 
 _EXPECTED = re.compile(r"(items\.)?spec\.observations\.(control|bad|revert)\b")
@@ -65,6 +65,7 @@ def _documents(content: bytes) -> Iterator[Any]:
             assert node is not None
             left -= _measure(node, {}, left)
             _refuse_ambiguous(node, ())
+            _refuse_blank(node)
             document = loader.construct_document(node)
         except (LookupError, AttributeError, TypeError, OverflowError):
             raise yaml.YAMLError("a value does not fit its tag or its escape") from None
@@ -125,3 +126,20 @@ def _refuse_ambiguous(node: yaml.Node, path: tuple[str, ...]) -> None:
             raise yaml.YAMLError(
                 f"line {node.start_mark.line + 1}: {node.value} is ambiguous: quote it, or spell it as JSON does"
             )
+
+
+def _refuse_blank(node: yaml.Node, *, outermost: bool = True) -> None:
+    """A key whose lines were lost or commented out reads as unset: `approval:` would ask nobody."""
+    if isinstance(node, yaml.SequenceNode):
+        for value in node.value:
+            _refuse_blank(value, outermost=outermost)
+    elif isinstance(node, yaml.MappingNode):
+        fields = {key.value: value for key, value in node.value}
+        if outermost and "kind" in fields:
+            ours = "apiVersion" not in fields or str(fields["apiVersion"].value).startswith(GROUP)
+            fields = {name: value for name, value in fields.items() if name == "items" or (ours and name == "spec")}
+        for name, value in fields.items():
+            if value.value == "" and value.tag.endswith(":null"):
+                line = value.start_mark.line + 1
+                raise yaml.YAMLError(f"line {line}: {name} has no value: give one, or leave it out")
+            _refuse_blank(value, outermost=outermost and name == "items")

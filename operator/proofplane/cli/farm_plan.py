@@ -12,6 +12,7 @@ from pydantic.alias_generators import to_camel
 from proofplane.adapters.farm import plan as plans
 from proofplane.adapters.git import history
 from proofplane.adapters.kube.submission import Session
+from proofplane.adapters.receipt_files import text_of
 from proofplane.api import documents, limits
 from proofplane.api.base import Json, refuse, validated
 from proofplane.api.errors import InputError
@@ -90,8 +91,8 @@ def _refs(file: BinaryIO) -> list[str]:
     content = file.read(limits.MANIFEST_BYTES + 1)
     if len(content) > limits.MANIFEST_BYTES:
         raise InputError(f"{file.name} is larger than the limit of {limits.MANIFEST_BYTES} bytes")
-    if "\0" in (text := content.decode("utf-8-sig", "replace")):
-        raise InputError(f"{file.name} is not UTF-8 text")
+    if "\0" in (text := text_of(content)):
+        raise InputError(f"{file.name} is not text")
     lines = (re.sub(r"^#(?=\d+(\s|$))", "", line.strip()).partition("#")[0] for line in text.splitlines())
     return [name for line in lines for name in line.replace(",", " ").split()]
 

@@ -52,6 +52,8 @@ def items(file: IO[bytes], origin: str, settings: Json) -> Iterator[Item]:
             raise InputError(f"{where}longer than the limit of {limits.FARM_LINE_BYTES} bytes")
         if most_values(line) > limits.FARM_LINE_VALUES:
             raise InputError(f"{where}more than the limit of {limits.FARM_LINE_VALUES} values")
+        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise InputError(f"{where}this is UTF-16: save the dataset as UTF-8")
         if content.startswith(b"["):
             raise InputError(f"{where}expected one instance to a line: convert an array with `jq -c '.[]'`")
         try:
