@@ -13,6 +13,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: runs only in `make test-full`")
+    config.addinivalue_line("markers", "own_node: needs the node on this machine, and cannot pass on kind")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -77,7 +77,7 @@ jobs:
           helm package chart --destination dist
       - name: Push the chart
         run: helm push "$RUNNER_TEMP/dist/proofplane-$VERSION.tgz" "oci://$REGISTRY/charts"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: dist
           path: ${{ runner.temp }}/dist
@@ -91,7 +91,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           name: dist
       - env:

@@ -43,10 +43,9 @@ jobs:
         run: |
           make setup
           .venv/bin/proofplane cluster up
-      # The chaos test needs the audit log and the etcd of a node on the machine itself.
       - run: make e2e
         env:
-          PYTEST_ADDOPTS: --ignore=tests/e2e/test_chaos.py
+          PYTEST_ADDOPTS: -m "not own_node"
       - name: Show the cluster's last words
         if: failure()
         run: |

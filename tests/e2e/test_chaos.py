@@ -1,5 +1,6 @@
 """The short form of `make chaos`, without the faults that the node or the Lease takes long to get over."""
 
+import pytest
 from chaos import checker, faults
 from chaos.trial import Trial
 
@@ -14,6 +15,7 @@ QUICK = (
 )
 
 
+@pytest.mark.own_node
 def test_a_mixed_load_under_faults_breaks_no_property(kubectl):
     weights = {name: faults.WEIGHTS[name] for name in QUICK}
     trial = Trial(seed=1, runs=26, faults=len(QUICK), weights=weights, seconds=120, width=13, replicas=1)

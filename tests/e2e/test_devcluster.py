@@ -180,6 +180,7 @@ def test_an_address_block_allows_all_but_its_exceptions(space: Namespace) -> Non
     assert space.reaches("client", space.address("server"), 8080)
 
 
+@pytest.mark.own_node
 def test_a_new_pod_is_isolated_from_its_first_instruction(new_namespace: Callable[[], Namespace]) -> None:
     closed, unrestricted = new_namespace(), new_namespace()
     closed.policy("deny", DENY_ALL)

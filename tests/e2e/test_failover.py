@@ -76,6 +76,7 @@ def test_a_paused_leader_is_replaced_and_does_nothing_when_it_returns(kubectl, q
 
 
 @pytest.mark.full
+@pytest.mark.own_node
 def test_an_api_server_that_restarts_is_away_and_never_seems_to_refuse(kubectl, cluster, quick):
     async def ask_throughout():
         async with aclosing(await Kube.for_user(file=str(cluster.kubeconfig))) as admin, asyncio.timeout(90):

@@ -271,6 +271,7 @@ def test_an_object_store_replaces_nothing_and_its_refusals_are_explained(s3, mon
 
 
 @pytest.mark.full
+@pytest.mark.own_node
 def test_the_charts_cronjob_prunes_into_a_volume_and_may_delete_no_spent_record(tenant, kubectl, quick, request):
     name = kubectl.start(tenant.namespace, **quick)
     kubectl.finish(name, tenant.namespace)

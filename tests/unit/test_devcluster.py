@@ -85,7 +85,8 @@ def test_a_failed_kind_cluster_is_deleted_and_explained_and_the_next_way_is_take
 
 def test_kind_runs_the_pinned_kubernetes_on_loopback() -> None:
     configuration = yaml.safe_load(kind.configuration())
-    assert configuration["nodes"][0]["image"].endswith(f":v{tools.KUBERNETES}")
+    nodes = [(each["role"], each["image"].rpartition(":v")[2]) for each in configuration["nodes"]]
+    assert nodes == [("control-plane", tools.KUBERNETES), ("worker", tools.KUBERNETES)]
     assert configuration["networking"]["apiServerAddress"] == "127.0.0.1"
 
 

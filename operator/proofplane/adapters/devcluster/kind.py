@@ -1,4 +1,4 @@
-"""The cluster as a kind container, with images built from their Containerfiles."""
+"""The cluster as two kind containers, with images built from their Containerfiles."""
 
 import os
 import shutil
@@ -97,7 +97,7 @@ class Kind:
         containerd.pin(self._ctr, [image])
 
     def _ctr(self, *arguments: str, stdin: bytes = b"") -> str:
-        engine, node = self._engine_record.read_text(), f"{self._cluster}-control-plane"
+        engine, node = self._engine_record.read_text(), f"{self._cluster}-worker"
         return run(engine, "exec", "--privileged", "--interactive", node, *containerd.CTR, *arguments, stdin=stdin)
 
     def _kind(self, *arguments: str | Path, stdin: bytes = b"") -> None:

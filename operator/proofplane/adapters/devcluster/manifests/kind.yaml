@@ -5,3 +5,6 @@ networking:
 nodes:
   - role: control-plane
     image: kindest/node:v$kubernetes
+  # kind's NetworkPolicy does not keep a pod from its own node, so pods run on one that has no API server.
+  - role: worker
+    image: kindest/node:v$kubernetes
