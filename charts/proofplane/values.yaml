@@ -8,7 +8,8 @@ image:
 # Names of pull Secrets. The isolation probe runs the operator's image, so copy them to the sandbox namespaces too.
 imagePullSecrets: []
 
-# Created by the chart, with the restricted Pod Security level and a default-deny NetworkPolicy.
+# Created and deleted by the chart, so name none that exists. Each gets the restricted Pod Security level and a
+# default-deny NetworkPolicy.
 # The operator has rights over Jobs and pods only here. Give tenants none.
 sandboxNamespaces: [proofplane-sandboxes]
 
