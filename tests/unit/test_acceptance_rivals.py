@@ -5,6 +5,7 @@ from support import earned
 from support.replays import design
 from support.runbooks import START, Driver, step
 
+from proofplane.api.proofrun import ProofRunSpec
 from proofplane.api.verifier import ReceiptDemand
 from proofplane.receipts.replay import Replay
 from proofplane.receipts.tool import Use
@@ -27,9 +28,10 @@ def test_each_kind_of_receipt_is_checked_as_that_kind():
 
 
 def test_an_unfinished_run_is_a_rival_if_it_has_the_same_inputs():
-    pairs = ((PROOF, PINS), (PROOF, PINS | {"testCommand": "true"}), (REPLAY, design()), (REPLAY, design(repeats=1)))
+    pairs = [(PROOF, PINS), (PROOF, PINS | {"testCommand": "true"}), (PROOF, PINS | {"patch": "+x"})]
+    pairs += [(REPLAY, design()), (REPLAY, design(repeats=1))]
     found = [acceptance.is_rival(accepted, {"metadata": {"name": "other"}, "spec": spec}) for accepted, spec in pairs]
-    assert found == [True, False, True, False]
+    assert found == [True, False, False, True, False]
 
 
 def test_a_waiting_run_that_names_another_commit_holds_up_no_gate():
@@ -38,6 +40,12 @@ def test_a_waiting_run_that_names_another_commit_holds_up_no_gate():
         acceptance.is_rival(PROOF, {"metadata": {"name": "other"}, "spec": PINS | {"head": each}}) for each in heads
     ]
     assert found == [True, True, False]
+
+
+def test_an_upload_may_be_of_any_commit_whatever_its_head_says():
+    spec = {"upload": {"sha256": "0" * 64, "size": 1}, "head": "9" * 40}
+    uploaded = PROOF.model_copy(update={"spec": ProofRunSpec(**spec)})
+    assert acceptance.is_rival(uploaded, {"metadata": {"name": "other"}, "spec": spec})
 
 
 @pytest.mark.parametrize(("gate", "missed"), [("Witness", ["Witness"]), ("Strict", ["Witness", "Strict"])])

@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from proofplane.api import limits
 from proofplane.rules.expressions import fault
 
 NAMES = ("rows", "params")
@@ -53,3 +54,8 @@ def test_hostile_input_is_refused_quickly(expression):
     start = time.process_time()
     assert 0 < len(fault(expression, NAMES)) < 300
     assert time.process_time() - start < 0.5
+
+
+def test_an_expression_is_refused_past_its_length():
+    longest = "true".ljust(limits.EXPRESSION_CHARACTERS)
+    assert (fault(longest, []), "longer" in fault(longest + " ", [])) == (None, True)

@@ -2,6 +2,7 @@
 
 import io
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -46,9 +47,16 @@ def test_only_a_test_seen_to_do_what_its_label_says_agrees():
         ([], [], case(TEST), ("Disagree", ["UnlabelledWitness"])),
         (["tests/test_a.py::test_b"], [], case(TEST), ("Disagree", ["UnlabelledWitness", "NotFound"])),
         (["Adding two numbers works."], [], case(TEST), ("Unchecked", ["NotFound", "UnlabelledWitness"])),
+        (["test_b"], [], case(TEST), ("Disagree", ["UnlabelledWitness", "NotFound"])),
+        (["a.py::test_b[a b]"], [], case(TEST), ("Disagree", ["UnlabelledWitness", "NotFound"])),
+        (["test_b (a.B)"], [], case(TEST), ("Disagree", ["UnlabelledWitness", "NotFound"])),
+        ([], ["Adding two numbers works."], case(TEST), ("Disagree", ["UnlabelledWitness", "NotFound"])),
+        ([], [], replace(case(TEST), verdict="SuiteDelta"), ("Disagree", ["UnlabelledWitness"])),
+        ([], [], case(TEST, "Passed"), ("Unchecked", [])),
         ([TEST], [], case(TEST, "Skipped", "Skipped"), ("Unchecked", ["NotRun"])),
         ([TEST], [], case(TEST, head="TimedOut"), ("Unchecked", ["NoResult"])),
         ([TEST], [], case(TEST, reason="Flaky"), ("Unchecked", ["Unreliable"])),
+        ([TEST], [], case(TEST, reason="Unconfirmed"), ("Unchecked", ["Unreliable"])),
         ([TEST], [], case(TEST, reason="ForeignSource"), ("Unchecked", ["Unreliable"])),
         ([], [TEST], case(TEST, "Passed"), ("Unchecked", [])),
     ],
@@ -64,7 +72,12 @@ def test_a_label_that_does_not_hold_says_why(failing, passing, test, expected):
         ("test_x (admin.tests.Views.test_x)", "tests/admin/tests.py::Views::test_x", True),
         ("test_x (admin.tests.Views)", "tests/myadmin/tests.py::Views::test_x", False),
         ("test_x (admin.tests.Views)", "tests/admin/tests.py::Forms::test_x", False),
+        ("test_x (admin.Views)", "admin/__init__.py::Views::test_x", True),
         ("test_x", "sympy/core/tests/test_a.py::test_x", True),
+        ("test_x[a::b]", "a.py::test_x[a::b]", True),
+        ("test_x[a", "a.py::test_x[a/b]", False),
+        ("works", "a.test.js::works/fails", False),
+        ("a.py::T::()::test x", "a.py::T::test x", True),
         ("test_x", "sympy/core/tests/test_a.py::test_xy", False),
         ("a.py::test_x[log(photon", "a.py::test_x[log(photon / s)]", True),
         ("a.py::test_x[log(pho", "a.py::test_x[log(photon / s)]", False),
@@ -88,6 +101,16 @@ def test_a_label_that_fits_several_tests_holds_only_for_all_of_them():
     assert check(["a.py::test_x[a"], [], case(one), case(other, "Passed")) == ("Unchecked", ["Ambiguous"])
 
 
+def test_a_finding_shows_what_its_test_did_unless_several_fit():
+    tests = [case("t[a"), case("t[a b]", "Passed"), case("t[b c]"), case("t[b d]", "Passed")]
+    found = labels.check(Labels(fail_to_pass=["t[a", "t[a b]", "t[b"], pass_to_pass=[]), tests)
+    assert (found.labelled, found.agreed) == (3, 1)
+    assert [(each.test, each.base, each.head) for each in found.findings] == [
+        ("t[a b]", "Passed", "Passed"),
+        ("t[b", None, None),
+    ]
+
+
 def test_an_instance_becomes_a_patch_on_its_base_commit_in_its_own_image():
     passing = ["tests/test_b.py::test_old", "test_printed.py::test_x", "[100%]"]
     fields = instance(
@@ -102,6 +125,27 @@ def test_an_instance_becomes_a_patch_on_its_base_commit_in_its_own_image():
     assert spec.support_files == ["data/a.txt", "tests/test_a.py"]
     assert read(fields, image="shared")[0].spec.checkout is None
     assert read(fields | {"image": "own"})[0].spec.checkout.path == "/testbed"
+
+
+def test_an_instance_keeps_its_labels_and_the_settings_go_before_its_own_tests():
+    fields = instance(problem_statement="\nAdd\nrounds\ndown", patch=" ")
+    [item] = read(fields, tests=["t.py"], supportFiles=["s"], image="{instance_id}:{base_commit}")
+    assert (item.title, item.labels.fail_to_pass) == ("Add", fields["FAIL_TO_PASS"])
+    assert (item.spec.tests, item.spec.support_files) == (["t.py"], ["s", "tests/test_a.py"])
+    assert (item.spec.patch, item.spec.image) == (fields["test_patch"], f"shop__shop-1:{'a' * 40}")
+
+
+def test_a_label_adds_only_a_test_file_beside_those_of_the_test_patch():
+    named = ["check.py::T::a", "tests/test_b.py::T::a", "tests/test_c.py", "tests/data.txt::a"]
+    [item] = read(instance(test_patch=diff("check.py") + diff("tests/unit/test_a.py"), FAIL_TO_PASS=named))
+    assert item.spec.tests == ["check.py", "tests/test_b.py", "tests/unit/test_a.py"]
+
+
+@pytest.mark.parametrize("limit", ["FARM_LINE_BYTES", "FARM_LINE_VALUES"])
+def test_a_line_past_a_limit_is_refused(monkeypatch, limit):
+    monkeypatch.setattr(limits, limit, 3)
+    with pytest.raises(InputError, match="the limit of 3"):
+        read(instance())
 
 
 def test_a_file_that_the_fix_changes_too_is_not_put_on_base():
@@ -157,10 +201,15 @@ def test_a_bad_instance_is_refused_with_its_cause(line, said):
         read(instance(), line)
 
 
-def test_an_instance_too_large_to_run_is_listed_as_skipped():
-    [item] = read(instance(patch="x" * limits.PATCH_CHARACTERS))
-    assert item.spec is None
-    assert "characters" in item.skipped
+def test_an_instance_that_cannot_run_is_listed_as_skipped():
+    many = "".join(diff(f"data/{n}") for n in range(limits.FARM_TEST_FILES + 1))
+    for fields, why in (
+        ({"patch": "x" * limits.PATCH_CHARACTERS}, "its patches have"),
+        ({"patch": "", "test_patch": ""}, "its patches have 0"),
+        ({"test_patch": many}, "files"),
+    ):
+        [item] = read(instance(**fields, problem_statement="Add"))
+        assert (item.spec, item.title, why in item.skipped) == (None, "Add", True)
 
 
 def test_a_name_changes_with_what_is_run_and_with_nothing_else():

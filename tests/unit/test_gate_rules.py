@@ -238,6 +238,7 @@ def ended(code, **fields):
         "its Secret is missing": (pod(state={"waiting": {"reason": "CreateContainerConfigError"}}), "StartFailed"),
         "it cannot be run": (pod(state={"waiting": {"reason": "RunContainerError"}}), "StartFailed"),
         "it has no shell": (ended(128, reason="StartError", message='exec: "sh"'), "NoShell"),
+        "it could not start": (ended(128, reason="StartError"), "SandboxExited"),
         "it was killed for memory": (ended(1, reason="OOMKilled"), "OutOfMemory"),
         "it was killed": (ended(137), "OutOfMemory"),
         "its image lacks a tool": (ended(70), "ImageUnfit"),
@@ -248,6 +249,12 @@ def ended(code, **fields):
 def test_a_pods_fault(found, reason):
     fault = pods.fault(found)
     assert (fault and fault.reason) == reason
+
+
+def test_a_pod_runs_once_its_own_container_does_and_a_failed_pull_names_its_image():
+    pulling = pod(state={"waiting": {"reason": "ErrImagePull"}})
+    assert [pods.is_running(each) for each in (pod(state={"running": {}}), pulling, pod())] == [True, False, False]
+    assert pods.pull_failure(pulling).message.startswith("image i could not")
 
 
 def test_a_pod_that_is_gone_is_a_fault_and_the_image_that_ran_is_read_from_its_status():

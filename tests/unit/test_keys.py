@@ -12,14 +12,29 @@ from proofplane.rules import rotation
 from proofplane.rules.runbook.standing import Standing
 
 OLD, NEW = KEY.public_key(), OTHER_KEY.public_key()
-FIRST = rotation.publish(OLD, "first", None, [])
-ROTATED = rotation.publish(NEW, "second", FIRST, [])
-REVOKED = rotation.publish(NEW, "second", ROTATED, [fingerprint(OLD)])
+
+
+def history():
+    first = rotation.publish(OLD, "first", None, [])
+    rotated = rotation.publish(NEW, "second", first, [])
+    return first, rotated, rotation.publish(NEW, "second", rotated, [fingerprint(OLD)])
+
+
+FIRST, ROTATED, REVOKED = history()
+
+
+def test_a_ring_holds_each_key_until_it_is_revoked():
+    assert [each.ring.pem for each in history()] == [
+        "".join(map(envelope.pem_of, keys)) for keys in ([OLD], [NEW, OLD], [NEW])
+    ]
+
+
+def test_a_new_installation_keeps_the_revocations_of_an_old_one():
+    assert rotation.publish(NEW, "first", None, [fingerprint(OLD)]).revoked == {fingerprint(OLD)}
 
 
 def test_a_receipt_and_a_seal_outlast_a_rotation_and_not_a_revocation():
     receipt, sealed = proof(), runbookrun.seal([], Head(0, "uid"), KEY)
-    assert (ROTATED.ring.keys, REVOKED.ring.keys) == ([NEW, OLD], [NEW])
     assert kinds.verify(receipt.bundle, ROTATED.ring).sha256 == receipt.sha256
     assert runbookrun.unseal(sealed, "uid", ROTATED.ring) == []
     with pytest.raises(VerificationError, match="revoked"):
@@ -32,6 +47,8 @@ def test_naming_a_trusted_key_does_not_stand_in_for_its_signature():
     relabelled = proof().bundle.replace(envelope.hint(OLD), envelope.hint(NEW))
     with pytest.raises(VerificationError, match="does not match"):
         kinds.verify(relabelled, REVOKED.ring)
+    with pytest.raises(VerificationError, match="another key"):
+        envelope.verify(relabelled, OLD)
 
 
 def test_rolling_the_values_back_takes_no_revocation_back():
@@ -50,7 +67,7 @@ def test_a_key_is_made_only_for_a_new_installation_or_generation():
     assert rotation.check_missing("first", "home", None, generate=True) is None
     assert rotation.check_missing("second", "home", FIRST, generate=True) is None
     for secret, published, generate in (("first", FIRST, True), ("own", FIRST, False), ("own", None, False)):
-        with pytest.raises(InputError, match="is missing"):
+        with pytest.raises(InputError, match="is missing: restore it" if generate else "is missing: create it"):
             rotation.check_missing(secret, "home", published, generate=generate)
 
 
@@ -67,7 +84,7 @@ def test_a_file_of_keys_is_read_as_people_save_it_and_no_damaged_key_is_skipped(
     text = ROTATED.ring.pem
     saved = f"\ufeff# ours\n{text}\n# again\n{text}".replace("\n", "\r\n")
     assert Keyring.parse(saved).pem == text
-    for damaged in ("", text[:-40], text + envelope.new_key().decode()):
+    for damaged in ("", "\ud800", text[:-40], text + envelope.new_key().decode()):
         with pytest.raises(InputError):
             Keyring.parse(damaged)
 

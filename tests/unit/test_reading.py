@@ -3,10 +3,13 @@
 import json
 from dataclasses import asdict
 
+import pytest
 from support.tables import table
 
+from proofplane.api import limits
+from proofplane.api.errors import NoEvidenceError
 from proofplane.api.result import Outcome
-from proofplane.rules.events import Case, StepOutput
+from proofplane.rules.events import Case, StepOutput, check_size
 from proofplane.rules.reading import ADAPTER_CASE, Ending, SideRun, discount_missing_files, read_step
 from proofplane.workloads.runners.base import Runner
 
@@ -205,3 +208,10 @@ def test_a_file_that_the_change_adds_is_no_fault_of_base(outcome, message, expec
 
 def test_an_adapters_one_case_is_in_no_file_so_it_always_counts_as_changed():
     assert read([], ADAPTER, said="pass")[0].cases[ADAPTER_CASE].file == ""
+
+
+@pytest.mark.parametrize(("limit", "stream"), [("EVENT_OBJECTS", b"\n\n\n"), ("EVENT_VALUES", b"[1,2,3,4]")])
+def test_a_report_past_a_limit_is_no_result(monkeypatch, limit, stream):
+    monkeypatch.setattr(limits, limit, 2)
+    with pytest.raises(NoEvidenceError, match="more than 2"):
+        check_size(stream)

@@ -11,18 +11,19 @@ from support.replays import design
 from support.runbooks import KEY, METADATA, Driver, step
 from support.tables import table
 
+from proofplane.api import limits
 from proofplane.api.errors import InputError, VerificationError
 from proofplane.api.journal import Entry, Observation
 from proofplane.api.proofrun import ProofRun
 from proofplane.api.replay import CausalReplay
 from proofplane.api.replay_result import ReplayResult
-from proofplane.api.result import Detail, Result, Revision, Source
+from proofplane.api.result import Detail, Patched, Result, Revision, Source
 from proofplane.api.runbook import Runbook
 from proofplane.api.runbookrun import RunResult
 from proofplane.api.tool import EarnedTool
 from proofplane.api.tool_result import ToolResult
 from proofplane.receipts import chain, envelope, journal, proofrun, provenance, replay, runbookrun, statement, tool
-from proofplane.rules import drift
+from proofplane.rules import acceptance, drift
 
 PUBLIC = KEY.public_key()
 RUN = ProofRun(metadata=METADATA, spec={"head": "fix"})
@@ -165,6 +166,29 @@ def test_what_is_stored_beside_a_receipt_or_sealed_can_be_opened():
     assert proofrun.open_detail(*proofrun.issue(RUN, RESULT, Detail(overlay=["a"]), KEY)).overlay == ["a"]
     run = DRIVER.run
     assert runbookrun.unseal(runbookrun.seal(run.lines, run.head, KEY), METADATA.uid, PUBLIC) == run.record
+
+
+def test_a_patched_run_is_about_no_commit_and_its_patch_is_in_the_detail():
+    source = RESULT.source.model_copy(update={"patch": Patched(onto="c" * 40, sha256="c" * 64)})
+    receipt, packed = proofrun.issue(proof(patch="+x"), Result(source=source), Detail(), KEY)
+    (subject,), signed = receipt.statement.subject, receipt.statement.predicate
+    assert (subject.name, subject.digest, acceptance.commit_of(signed)) == ("patched-head", {"sha256": "a" * 64}, None)
+    assert (signed.spec.patch, proofrun.open_detail(receipt, packed).patch) == (
+        f"sha256:{statement.sha256(b'+x')}",
+        "+x",
+    )
+
+
+def test_a_detail_is_refused_past_its_limit_or_if_it_cannot_be_read(monkeypatch):
+    receipt, packed = proofrun.issue(RUN, RESULT, Detail(), KEY)
+    monkeypatch.setattr(limits, "DETAIL_BYTES", 2)
+    assert proofrun.open_detail(receipt, packed) == Detail()
+    monkeypatch.setattr(limits, "DETAIL_BYTES", 1)
+    with pytest.raises(VerificationError, match="limit"):
+        proofrun.open_detail(receipt, packed)
+    receipt.statement.predicate.detail.sha256 = statement.sha256(b"other")
+    with pytest.raises(VerificationError, match="can read"):
+        proofrun.open_detail(receipt, b"other")
 
 
 IDENTITY = statement.Identity.of(METADATA)

@@ -5,10 +5,14 @@ from datetime import timedelta
 import pytest
 from support import earned
 from support.claims import HEAD, MOVED, changed, proof
+from support.replays import design
 from support.runbooks import START, Driver, step
 
 from proofplane.api.base import API_VERSION
 from proofplane.api.runbook import RunbookSpec
+from proofplane.receipts.replay import Replay
+from proofplane.receipts.tool import Use
+from proofplane.rules.replay import design as replay_design
 from proofplane.rules.retention import gates, keeping
 from proofplane.rules.retention.keeping import Finished, Letter, Standing
 from proofplane.rules.runbook import plan
@@ -45,9 +49,9 @@ def tool(**fields):
     return resource("EarnedTool", {"target": {"deployment": "web"}, **fields}, status)
 
 
-def running(driver):
+def running(driver, phase="Running"):
     record = {"entries": driver.run.lines, "seal": ""}
-    return resource("RunbookRun", status={"phase": "Running", "record": record})
+    return resource("RunbookRun", status={"phase": phase, "record": record})
 
 
 def finished(receipt):
@@ -81,6 +85,11 @@ def reason(receipt=RUN, *declared, status=(), others=(), deleted=False, cutoff=C
         ({"finalizers": ["example.test/hold"]}, "Finalizer"),
         ({"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}}, "Managed"),
         ({"annotations": {"argocd.argoproj.io/tracking-id": "apps"}}, "Managed"),
+        ({"labels": {"helm.toolkit.fluxcd.io/name": "apps"}}, "Managed"),
+        ({"labels": {"argocd.argoproj.io/instance": "apps"}}, "Managed"),
+        ({"annotations": {"meta.helm.sh/release-name": "apps"}}, "Managed"),
+        ({"annotations": {"helm.sh/hook": "test"}}, "Managed"),
+        ({"ownerReferences": [{"kind": "Pipeline", "name": "ci"}]}, None),
         ({"labels": {"app.kubernetes.io/instance": "apps"}}, "Managed"),
         ({"labels": {"app.kubernetes.io/managed-by": "Helm"}}, "Managed"),
         ({"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{}"}}, "Managed"),
@@ -113,6 +122,8 @@ def test_what_the_resource_itself_says(given, expected):
         (running(Driver(gated(demand()))), "Acceptable"),
         (resource("RunbookRun", status={"phase": "Running", "record": {"entries": ["{"]}}), "GateUnreadable"),
         (resource("RunbookRun", status={"phase": "Pending"}), None),
+        (resource("RunbookRun", status={"phase": "Pending", "record": {"entries": []}}), None),
+        (running(Driver(gated(demand())), "Cancelled"), None),
         (tool(evidence=[demand()]), "Acceptable"),
         (tool(verifiers=[{"receipt": demand("fix-1")}]), "Named"),
         (tool(canaryVerifiers=[{"receipt": demand("fix-1")}]), "Named"),
@@ -154,10 +165,30 @@ def test_a_runbook_run_stays_for_its_onchange_runbook_and_for_a_gate_with_open_p
     receipt, spec = driver.receipt(), {"steps": [step("a")], "start": "OnChange"}
     assert reason(receipt, resource("Runbook", spec, {"run": "run"})) == "OnChange"
     assert reason(receipt, resource("Runbook", spec, {"run": "later"})) is None
+    assert reason(receipt, resource("Runbook", {"steps": [step("a")]}, {"run": "run"})) is None
+    assert reason(RUN, resource("Runbook", spec, {"run": "fix-1"})) is None
     assert plan.on_change_name("it", plan.digest(RunbookSpec(**spec))) in gates.of(resource("Runbook", spec), NOW).shows
     for size, expected in (("$(evidence.commit)", "Acceptable"), ("4", None)):
         wanted = {"runbook": "book", "digest": driver.run.pinned.digest, "parameters": {"size": size}}
         assert reason(receipt, runbook({"name": "$(evidence.run)", "runbookRun": wanted})) == expected
+
+
+def test_a_gate_may_ask_for_a_replay_with_an_open_hypothesis_and_for_a_tool():
+    result = {"verdict": "Selected", "selected": "cache", "isolation": {"executor": "Job", "network": "Enforced"}}
+    replay = Replay(run=earned.TOOL, spec=design(), result=result)
+    for selected, expected in (("$(evidence.commit)", True), ("other", False)):
+        wanted = {"design": replay_design.digest(replay.spec), "selected": selected}
+        gate = gates.of(runbook({"name": "$(evidence.run)", "causalReplay": wanted}), NOW)
+        assert (gate.reference, gate.could_accept(replay, NOW)) == ("runbook/it", expected)
+    gate = gates.of(runbook({"name": "checkout", "earnedTool": {"deployment": "web"}}), NOW)
+    used = Use(run=earned.TOOL, spec=earned.spec(), result={})
+    assert (gate.names(used), gate.could_accept(used, NOW)) == (True, False)
+
+
+def test_a_run_is_shown_by_its_own_resource_or_by_one_that_names_its_receipt():
+    run = finished(RUN)
+    shown = resource("ProofRun", uid=run.run.uid), resource("ProofRun", status={"receipt": {"sha256": RUN.sha256}})
+    assert [run.is_shown_by(each) for each in (*shown, resource("ProofRun"))] == [True, True, False]
 
 
 def test_a_lifecycle_receipt_that_is_left_alone_goes_only_once_its_run_has():
@@ -196,5 +227,8 @@ def test_only_old_answered_letters_to_this_very_run_go_with_it():
     assert not goes(to | {"runUid": "later"})
     assert not goes({"tool": "checkout"})
     assert not goes(to, "Pending")
+    assert not goes(to, ownerReferences=[{"kind": "RunbookRun", "name": "checkout"}])
+    call = resource("ToolCall", {"tool": "checkout", "toolUid": "uid"}, {"phase": "Refused"})
+    assert Letter.of(call, CUTOFF) == ("EarnedTool", "checkout", "uid")
     assert not goes(to, creationTimestamp=NEW)
     assert not goes(to, labels={"kustomize.toolkit.fluxcd.io/name": "apps"})

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from proofplane.api.base import Priority
 from proofplane.api.errors import NoEvidenceError
 from proofplane.api.settings import Concurrency
 from proofplane.controllers.slots import Slots
 from proofplane.rules import pods
-from proofplane.rules.slots import TOTAL, Ask, Rank
+from proofplane.rules.slots import TOTAL, Ask, Rank, Room, next_turn
 
 
 def slots(sandboxes, **more):
@@ -65,6 +66,28 @@ def test_the_older_goes_first_in_whatever_order_they_were_seen():
 def test_a_namespace_at_its_limit_holds_up_no_other():
     of = slots(6, per_namespace=2)
     assert granted(ask(of, "a"), ask(of, "a", Rank.GATE), ask(of, "b", Rank.LOW)) == [True, False, True]
+
+
+def test_the_namespace_with_fewer_sandboxes_goes_first_though_it_was_served_last():
+    of = slots(3)
+    ask(of, "a"), (last := ask(of, "b", size=1))
+    waiting = ask(of, "a", size=1), ask(of, "b", size=1)
+    of.release(last)
+    assert granted(*waiting) == [False, True]
+
+
+@pytest.mark.parametrize("held_by", [{"namespaces": {"a": 2}}, {"caps": {"p": 2}}])
+def test_a_run_that_its_own_limit_or_quota_holds_back_has_no_claim_on_the_last_sandbox(held_by):
+    busy = Counter({TOTAL: 2, ("namespace", "a"): 2, ("place", "p"): 2})
+    settings = Concurrency(sandboxes=3, reserved_percent=0, namespaces=held_by.get("namespaces", {}))
+    held, other = Ask("a", "p", 2, Rank.GATE), Ask("b", "q" if "caps" in held_by else "p", 1, Rank.LOW)
+    assert next_turn([held, other], Room(settings, busy, caps=held_by.get("caps", {})), {}) == other
+
+
+def test_all_of_a_quota_is_used_and_a_runs_rank_is_its_priority():
+    room = Room(Concurrency(sandboxes=50, reserved_percent=30), Counter({("place", "p"): 2}), caps={"p": 4})
+    assert not any(room.lacking(Ask("a", "p", 2, Rank.LOW)))
+    assert [Rank.of(each) for each in (None, Priority.HIGH, Priority.LOW)] == [Rank.NORMAL, Rank.HIGH, Rank.LOW]
 
 
 def test_small_runs_do_not_starve_a_large_one():
@@ -122,6 +145,7 @@ def test_a_farm_starts_few_at_once_and_others_do_not_wait_for_that():
         of = slots(50, starting=4)
         farm = [ask(of, rank=Rank.LOW) for _ in range(3)]
         other = ask(of)
+        assert all(granted(other))
         of.started(farm[0])
         assert granted(*farm, other) == [True, True, False, True]
         of.release(other)
@@ -165,6 +189,8 @@ def test_only_a_quota_that_time_can_lift_is_waited_for():
     full = 'pods "sandbox-1" is forbidden: exceeded quota: few, requested: pods=1, used: pods=2, limited: pods=2'
     assert (pods.is_quota(full), pods.quota_name(full)) == (True, "few")
     assert not pods.is_quota('pods "sandbox-1" is forbidden: failed quota: few: must specify limits.cpu')
+    assert pods.is_quota('pods "sandbox-1" is forbidden: status unknown for quota: few, resources: pods')
+    assert pods.is_refusal(full)
 
 
 asks = st.builds(Ask, st.sampled_from("abc"), st.just("p"), st.integers(1, 4), st.sampled_from(Rank))

@@ -151,6 +151,7 @@ def test_source_from_elsewhere_voids_even_a_witness():
     made[1].base.foreign = "the tests imported x from /elsewhere"
     result, detail = decide(plan(), Observed(made, 2), [0, 1])
     assert (result.reason, result.witnesses, detail.tests[0].verdict) == ("ForeignSource", [], "Inconclusive")
+    assert detail.tests[0].reason == "ForeignSource"
 
 
 def test_a_coin_flip_is_witnessed_in_one_of_1024_ways_under_five_runs():
