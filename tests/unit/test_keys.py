@@ -80,6 +80,11 @@ def test_a_runbook_is_not_ready_on_a_revoked_keys_run(key, revoked, reason):
     assert (found.phase, found.reason) == ("Failed" if reason else "Succeeded", reason)
 
 
+def test_a_revocation_hides_no_failure():
+    failed = RunResult(phase="Failed", reason="StepFailed")
+    assert Standing(run="r", result=failed, key="a").unless(["a"]) == failed
+
+
 def test_a_file_of_keys_is_read_as_people_save_it_and_no_damaged_key_is_skipped():
     text = ROTATED.ring.pem
     saved = f"\ufeff# ours\n{text}\n# again\n{text}".replace("\n", "\r\n")
