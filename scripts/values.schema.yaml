@@ -32,6 +32,7 @@ properties:
       allowedHosts: {type: array, items: {type: string, minLength: 1}}
       pollSeconds: {type: integer, minimum: 1}
       cacheSize: {type: string, pattern: "^[0-9]+(Mi|Gi)$"}
+      namespacePercent: {type: integer, minimum: 1, maximum: 100}
       resources: {type: object}
   signing:
     type: object

@@ -40,6 +40,8 @@ git:
   pollSeconds: 60
   # The least recently used mirrors are evicted to stay under it.
   cacheSize: 20Gi
+  # The most of it that one namespace may hold. With a single tenant, 100.
+  namespacePercent: 50
   resources:
     requests: {cpu: 50m, memory: 96Mi}
     limits: {memory: 2Gi}

@@ -1,4 +1,5 @@
 import secrets
+from functools import cache
 
 import pytest
 from support.branches import Branch
@@ -18,6 +19,16 @@ def cluster():
 @pytest.fixture(scope="session")
 def kubectl(cluster):
     return Kubectl(cluster)
+
+
+@pytest.fixture(scope="session")
+def holding(kubectl):
+    return cache(kubectl.holding)
+
+
+@pytest.fixture(scope="session")
+def worker(holding):
+    return holding("worker", "default")
 
 
 @pytest.fixture(scope="session")

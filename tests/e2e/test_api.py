@@ -17,6 +17,7 @@ SPEC = {"repository": "https://example.invalid/r.git", "head": "fix"}
         (SPEC | {"repository": "--upload-pack=id"}, "spec.repository"),
         (SPEC | {"repository": "ext::sh -c id"}, "spec.repository"),
         (SPEC | {"head": "--output=x"}, "spec.head"),
+        (SPEC | {"base": "--upload-pack=id"}, "spec.base"),
         (SPEC | {"head": "a:b"}, "spec.head"),
         (SPEC | {"baseMode": "Exact"}, "needs a base"),
         (SPEC | {"runner": "json-v1"}, "needs a testCommand"),
@@ -24,8 +25,8 @@ SPEC = {"repository": "https://example.invalid/r.git", "head": "fix"}
         (SPEC | {"testComand": "x"}, "unknown field"),
     ],
 )
-def test_a_bad_spec_is_refused(kubectl, spec, complaint):
-    assert complaint in kubectl("create", "--dry-run=server", body=resource("ProofRun", spec), ok=False)
+def test_a_bad_spec_is_refused(worker, spec, complaint):
+    assert complaint in worker("create", "--dry-run=server", body=resource("ProofRun", spec), ok=False)
 
 
 def test_a_bad_profile_or_a_long_name_is_refused(kubectl):
@@ -54,10 +55,10 @@ def test_a_finished_run_cannot_be_cancelled(kubectl, quick):
     assert "already ended" in kubectl.cli("cancel", name, expect=2).stderr
 
 
-def test_a_status_sent_with_a_new_run_is_dropped(kubectl):
+def test_a_status_sent_with_a_new_run_is_dropped(worker):
     forged = resource("ProofRun", SPEC) | {"status": {"phase": "Succeeded", "verdict": "Witnessed"}}
-    kubectl("create", body=forged)
-    assert kubectl.finish(forged["metadata"]["name"])["reason"] == "RepositoryNotAllowed"
+    worker("create", body=forged)
+    assert worker.finish(forged["metadata"]["name"])["reason"] == "RepositoryNotAllowed"
 
 
 def test_kubectl_explains_the_fields(kubectl):

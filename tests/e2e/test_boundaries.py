@@ -2,15 +2,19 @@
 
 import hashlib
 import json
+import random
 import time
 
 import pytest
-from support.chart import CHART
-from support.kube import BUSYBOX, SANDBOXES, SYSTEM, eventually, resource
+from support.chart import CHART, upgraded
+from support.kube import BUSYBOX, FINISHED, SANDBOXES, SYSTEM, binding, eventually, resource
 from support.lab import LAB, WORKER, step
+from support.replays import design, says
+from support.repos import ADAPTER_BUG, ADAPTER_FIX, git, make_repo
 from support.retention import PRUNE, Tenant
 from support.tools import SERVE, candidate, deploy
 
+from proofplane.adapters.git.checkout import Checkout
 from proofplane.adapters.kube import rights
 from proofplane.adapters.kube.rights import Right
 
@@ -53,28 +57,36 @@ try:
 except OSError:
     print("closed")
 """
+OPEN_PORTS = """
+import socket, sys
+for port in (8080, 8081, 8443, 8444):
+    with socket.socket() as each:
+        each.settimeout(1)
+        if each.connect_ex((sys.argv[1], port)) == 0:
+            print(port)
+"""
 
 
 @pytest.fixture
 def tenant(kubectl, namespace, tmp_path):
     """Each role is held there by a user of its name."""
     found = Tenant(kubectl, namespace, tmp_path)
-    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole"}
-    bindings = [
-        {
-            "apiVersion": "rbac.authorization.k8s.io/v1",
-            "kind": "RoleBinding",
-            "metadata": {"name": name},
-            "roleRef": role | {"name": f"proofplane-{name}"},
-            "subjects": [{"kind": "User", "name": f"tenant-{name}"}],
-        }
-        for name in ROLES
-    ]
+    bindings = [binding(f"proofplane-{name}", {"kind": "User", "name": f"tenant-{name}"}) for name in ROLES]
     found("create", body={"apiVersion": "v1", "kind": "List", "items": bindings})
     eventually(
         lambda: "yes" in kubectl.output("auth", "can-i", "get", "proofruns", "-n", namespace, "--as=tenant-author")
     )
     return found
+
+
+def ended(kubectl, *listing):
+    """Each run's status by its name, once all have ended."""
+
+    def statuses():
+        found = {each["metadata"]["name"]: each["status"] for each in kubectl.get(*listing)["items"]}
+        return all(each["phase"] in FINISHED for each in found.values()) and found
+
+    return eventually(statuses)
 
 
 def test_a_role_can_do_its_part_and_no_more(tenant):
@@ -99,25 +111,51 @@ def test_a_worker_reaches_no_profile_credential_or_host_that_its_namespace_lacks
         "file": (own | {"repository": "file:///absent/a.git"}, "RepositoryNotAllowed"),
     }
     runs = [resource("ProofRun", spec, name, tenant.namespace) for name, (spec, _) in asked.items()]
+    for name, (spec, _) in asked.items():
+        environment = {key: spec[key] for key in spec.keys() & {"profile", "image", "repository", "credential"}}
+        runs.append(resource("CausalReplay", design(environment=environment), name, tenant.namespace))
     tenant("create", "--as=tenant-worker", body={"apiVersion": "v1", "kind": "List", "items": runs})
-    ended = {name: kubectl.finish(name, tenant.namespace)["reason"] for name in asked}
-    assert ended == {name: reason for name, (_, reason) in asked.items()}
+    for kind in ("proofruns", "causalreplays"):
+        statuses = ended(kubectl, kind, "-n", tenant.namespace)
+        assert {name: each["reason"] for name, each in statuses.items()} == {name: asked[name][1] for name in asked}
 
 
-def test_an_author_reaches_no_evidence_or_target_of_another_namespace(kubectl, tenant, proven):
+def test_a_token_that_a_run_prints_stays_out_of_its_receipt(kubectl, tenant, quick, profile):
+    own = profile(allowedNamespaces=[tenant.namespace], serviceAccountName="default", network={"allowUnisolated": True})
+    token = "token=$(cat /var/run/secrets/*/*/token); echo got $token;"
+    proof = quick | {"profile": own, "testCommand": f"{token} {quick['testCommand']}"}
+    # An observed value is no part of a tail. This one is short enough to be shown whole.
+    replay = design(command=token + says('\\"${token%%.*}.payload0.s\\"'), repeats=1)
+    replay["environment"] = {"profile": own, "image": BUSYBOX}
+    for kind, spec in {"ProofRun": proof, "CausalReplay": replay}.items():
+        tenant("create", "--as=tenant-worker", body=resource(kind, spec, f"loud-{kind.lower()}", tenant.namespace))
+    statuses = ended(kubectl, "proofruns,causalreplays", "-n", tenant.namespace)
+    detail = kubectl.cli("receipt", "get", "loud-proofrun", "--detail", "-n", tenant.namespace).stdout
+    for said in (json.dumps(statuses["loud-proofrun"]) + detail, json.dumps(statuses["loud-causalreplay"])):
+        assert ("got ***" in said, "eyJ" in said) == (True, False), said
+    assert statuses["loud-proofrun"]["verdict"] == "Witnessed"
+    assert statuses["loud-causalreplay"]["rows"][0]["cells"][0]["seen"] == ['"***"']
+
+
+def test_an_author_reaches_no_evidence_profile_or_target_of_another_namespace(kubectl, tenant, proven):
     def create(kind, **spec):
         tenant("create", "--as=tenant-author", body=resource(kind, spec, "theirs", tenant.namespace))
 
     def status(kind):
         return kubectl.get(kind, "theirs", "-n", tenant.namespace)["status"]
 
-    create("Runbook", steps=[step("a", verifiers=[{"receipt": proven[BUSYBOX]}], awaitClaim=False)])
+    def reasons():
+        found = [each.get("reason") for each in status("runbookrun").get("steps", [])]
+        return all(found) and found
+
+    theirs = step("a", verifiers=[{"receipt": proven[BUSYBOX]}], awaitClaim=False)
+    create("Runbook", steps=[theirs, step("under-the-labs-profile", needs=[], awaitClaim=False)])
     create("RunbookRun", runbook="theirs")
     target, consumers = {"namespace": LAB, "deployment": "store"}, {"users": [WORKER]}
     create(
         "EarnedTool", target=target, consumers=consumers, evidence=[proven[BUSYBOX]], candidates=[candidate(deploy())]
     )
-    assert eventually(lambda: status("runbookrun").get("steps", [{}])[0].get("reason")) == "NoSuchRun"
+    assert eventually(reasons) == ["NoSuchRun", "ProfileNotGranted"]
     eventually(lambda: status("earnedtool").get("reason") == "TargetNotGranted", 30)
 
 
@@ -180,3 +218,49 @@ def test_a_holdout_of_fixed_length_takes_that_long_and_fails_what_is_slower(site
     assert (tool.options("holdout"), time.monotonic() - began > 10) == ({"quick": "Passed"}, True)
     tool.propose(candidate(deploy(canaryPercent=10), name="slow"))
     assert tool.options("holdout") == {"slow": "Failed"}
+
+
+@pytest.mark.full
+def test_each_port_admits_only_its_own_peers(kubectl, worker, lab, sites, quick):
+    def open_to(namespace, deployment):
+        kubectl("rollout", "status", "-n", namespace, deployment, "--timeout=120s")
+        address = kubectl.operator()["status"]["podIP"]
+        return kubectl("exec", "-n", namespace, deployment, "--", "python3", "-c", OPEN_PORTS, address).split()
+
+    peers = {name: sites().namespace for name in ("apiServer", "metrics", "consumers")}
+    label = r"namespaceSelector.matchLabels.kubernetes\.io/metadata\.name"
+    settings = [f"networkPolicy.{name}[0].{label}={namespace}" for name, namespace in peers.items()]
+    (address,) = kubectl.get("endpointslice", "kubernetes")["endpoints"][0]["addresses"]
+    wanted = {"apiServer": ["8080", "8443"], "metrics": ["8080"], "consumers": ["8444"]}
+    with upgraded(kubectl, *settings, f"networkPolicy.apiServer[1].ipBlock.cidr={address}/32"):
+        eventually(lambda: open_to(LAB, "deploy/store") == [], 30)
+        assert {name: open_to(namespace, "deploy/web") for name, namespace in peers.items()} == wanted
+        twice = lab.runbook(step("a"), step("a"))
+        assert "declared twice" in kubectl("create", "--dry-run=server", body=twice, ok=False)
+        assert worker.prove(**quick)["isolation"]["network"] == "Enforced"
+    eventually(lambda: open_to(LAB, "deploy/store") == ["8080", "8443", "8444"], 30)
+
+
+@pytest.mark.full
+def test_a_workers_uploads_fill_only_its_namespaces_share_of_the_git_cache(
+    kubectl, worker, namespace, profile, serve, quick, slow, tmp_path
+):
+    large = ADAPTER_BUG | {"data": random.Random(0).randbytes(2_500_000)}
+    repo, pack = make_repo(tmp_path / "repo", large, ADAPTER_FIX), tmp_path / "pack"
+    base, head = git(repo, "rev-parse", "main", "fix").split()
+    spec = {key: value for key, value in slow.items() if key != "repository"} | {"base": base, "head": head}
+    spec["upload"] = Checkout.open(repo).pack((base, head), pack).wire()
+    spec["profile"], greedy = profile(allowedNamespaces=[namespace]), kubectl.holding("worker", namespace)
+
+    def upload(ok):
+        name = greedy.start(namespace, **spec)
+        greedy.until(name, lambda status: status.get("reason") == "AwaitingUpload", namespace)
+        uid = greedy.get("proofrun", name, "-n", namespace)["metadata"]["uid"]
+        path = f"/api/v1/namespaces/{SYSTEM}/services/proofplane:http/proxy/uploads/{uid}"
+        return greedy("replace", "--raw", path, "-f", pack, ok=ok)
+
+    with upgraded(kubectl, "git.cacheSize=8Mi"):
+        upload(ok=True)
+        assert "BadRequest" in upload(ok=False)
+        assert worker.prove(**quick | {"repository": serve(large, ADAPTER_FIX)})["verdict"] == "Witnessed"
+        kubectl("delete", "proofruns", "--all", "-n", namespace)

@@ -32,18 +32,18 @@ def pooled(kubectl, name, count):
     return {each["metadata"]["name"] for each in found if each["metadata"]["labels"][sandbox.OWNER_LABEL][:4] == "pool"}
 
 
-def test_a_pools_sandbox_serves_one_run_and_only_under_the_profile_that_started_it(kubectl, quick, profile):
+def test_a_pools_sandbox_serves_one_run_and_only_under_the_profile_that_started_it(kubectl, worker, quick, profile):
     name = profile(pool={"size": 2, "images": [BUSYBOX]}, **UNPROBED)
     once = quick | {"profile": name, "setupCommand": "mkdir /tmp/used"}
     first = pooled(kubectl, name, 2)
-    farmed, status = kubectl.prove(**once, priority="Low"), kubectl.prove(**once)
+    farmed, status = worker.prove(**once, priority="Low"), worker.prove(**once)
     assert (status["verdict"], jobs(status), jobs(farmed) & first) == ("Witnessed", first, set())
 
     second = pooled(kubectl, name, 2)
     assert not first & second
     env = '{"spec": {"env": [{"name": "NEW", "value": "1"}]}}'
     kubectl("patch", "sandboxprofile", name, "--type=merge", "-p", env)
-    status = kubectl.prove(**once | {"setupCommand": '[ "$NEW" = 1 ]'})
+    status = worker.prove(**once | {"setupCommand": '[ "$NEW" = 1 ]'})
     assert (status["verdict"], jobs(status) & second) == ("Witnessed", set())
     eventually(lambda: not kubectl("get", "jobs", "-n", SANDBOXES, "--ignore-not-found", *first, *second))
 

@@ -51,30 +51,30 @@ def targets(kubectl, quick):
     kubectl("delete", "proofrun", name)
 
 
-def outcomes(kubectl, serve, targets, **spec):
+def outcomes(worker, serve, targets, **spec):
     url = serve(BUG, FIX | {"tests/test_calc.py": f"TARGETS = {targets}\n{INSIDE}"})
-    name = kubectl.start(repository=url, head="fix", image=PYTHON, runs=1, **spec)
-    status = kubectl.finish(name)
-    tests = json.loads(kubectl.cli("receipt", "get", name, "--detail").stdout)["tests"]
+    name = worker.start(repository=url, head="fix", image=PYTHON, runs=1, **spec)
+    status = worker.finish(name)
+    tests = json.loads(worker.cli("receipt", "get", name, "--detail").stdout)["tests"]
     assert len(tests) == len(targets) + 4
     return status, {test["id"].partition("::")[2] for test in tests if {test["head"], test["base"]} != {"Passed"}}
 
 
-def test_a_sandbox_has_no_token_no_history_and_no_route(kubectl, serve, targets):
-    assert outcomes(kubectl, serve, targets)[1] == set()
+def test_a_sandbox_has_no_token_no_history_and_no_route(worker, serve, targets):
+    assert outcomes(worker, serve, targets)[1] == set()
 
 
-def test_a_profile_opens_just_what_it_lists_and_the_receipt_says_so(kubectl, serve, targets, profile):
+def test_a_profile_opens_just_what_it_lists_and_the_receipt_says_so(worker, serve, targets, profile):
     address, port = targets["operator"]
     egress = [{"cidr": f"{address}/32", "ports": [port]}]
     wider = profile(network={"egress": egress}, serviceAccountName="default")
-    status, failed = outcomes(kubectl, serve, targets, profile=wider)
+    status, failed = outcomes(worker, serve, targets, profile=wider)
     assert failed == {"test_no_route[operator]", "test_no_token"}
     assert (status["isolation"]["egress"], status["isolation"]["serviceAccountName"]) == (egress, "default")
 
 
-def test_no_code_runs_while_isolation_does_not_hold_unless_an_admin_opts_out(kubectl, quick, profile):
-    assert kubectl.prove(**quick)["isolation"]["network"] == "Enforced"
+def test_no_code_runs_while_isolation_does_not_hold_unless_an_admin_opts_out(kubectl, worker, quick, profile):
+    assert worker.prove(**quick)["isolation"]["network"] == "Enforced"
     hole = {
         "apiVersion": "networking.k8s.io/v1",
         "kind": "NetworkPolicy",
@@ -83,15 +83,15 @@ def test_no_code_runs_while_isolation_does_not_hold_unless_an_admin_opts_out(kub
     }
     kubectl("create", body=hole)
     try:
-        refused = kubectl.prove(**quick)
-        waived = kubectl.prove(**quick, profile=profile(network={"allowUnisolated": True}))
+        refused = worker.prove(**quick)
+        waived = worker.prove(**quick, profile=profile(network={"allowUnisolated": True}))
     finally:
         kubectl("delete", body=hole)
     assert (refused["verdict"], refused["reason"]) == ("Inconclusive", "IsolationNotEnforced")
     assert "counts" not in refused
     assert "isolation" not in refused
     assert (waived["verdict"], waived["isolation"]["network"]) == ("Witnessed", "Waived")
-    assert kubectl.prove(**quick)["isolation"]["network"] == "Enforced"
+    assert worker.prove(**quick)["isolation"]["network"] == "Enforced"
 
 
 def test_a_route_opened_in_mid_run_voids_the_attempt_so_that_the_receipt_is_true(kubectl, quick, profile):
@@ -111,7 +111,9 @@ def test_a_profile_serves_only_its_namespaces_and_images(kubectl, quick, profile
     assert kubectl.prove(namespace, **quick, profile=granted)["verdict"] == "Witnessed"
 
 
-def test_a_private_repository_needs_a_credential_granted_to_the_namespace(kubectl, quick, serve, profile, namespace):
+def test_a_private_repository_needs_a_credential_granted_to_the_namespace(
+    kubectl, worker, quick, serve, profile, namespace
+):
     private = quick | {"repository": serve(ADAPTER_BUG, ADAPTER_FIX, private=True)}
     private["profile"] = profile(allowedNamespaces=["*"])
     grant = {
@@ -122,15 +124,18 @@ def test_a_private_repository_needs_a_credential_granted_to_the_namespace(kubect
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
     kubectl("apply", body=secret | {"stringData": {"username": "dev", "password": "dev"}})
 
-    allowed = kubectl.prove(**private, credential="private-git")
+    allowed = worker.prove(**private, credential="private-git")
     assert allowed["verdict"] == "Witnessed"
     cached = private | {"head": allowed["source"]["head"]["commit"], "base": allowed["source"]["base"]["commit"]}
-    assert kubectl.prove(**cached)["reason"] == "RepositoryUnreachable"
-    assert kubectl.prove(namespace, **cached, credential="private-git")["reason"] == "CredentialNotGranted"
-    assert kubectl.prove(**quick, credential="private-git")["reason"] == "CredentialNotGranted"
-    assert kubectl.prove(**private, credential="proofplane-signing-key")["reason"] == "CredentialNotGranted"
+    assert worker.prove(**cached)["reason"] == "RepositoryUnreachable"
+    assert (
+        kubectl.holding("worker", namespace).prove(namespace, **cached, credential="private-git")["reason"]
+        == "CredentialNotGranted"
+    )
+    assert worker.prove(**quick, credential="private-git")["reason"] == "CredentialNotGranted"
+    assert worker.prove(**private, credential="proofplane-signing-key")["reason"] == "CredentialNotGranted"
     kubectl("apply", body=secret | {"stringData": {"username": "dev", "password": "revoked"}})
-    assert kubectl.prove(**cached, credential="private-git")["reason"] == "RepositoryUnreachable"
+    assert worker.prove(**cached, credential="private-git")["reason"] == "RepositoryUnreachable"
 
 
 def test_the_git_container_has_no_token(kubectl):

@@ -5,7 +5,7 @@ import secrets
 import subprocess
 
 import pytest
-from support.chart import upgraded
+from support.chart import CHART, upgraded
 from support.kube import SYSTEM, eventually
 from support.lab import LAB, step
 from support.repos import ADAPTER_BUG, ADAPTER_FIX, cli, make_repo
@@ -89,6 +89,48 @@ def test_an_admins_own_key_signs_outlasts_a_rotation_and_opens_nothing_once_revo
         assert "revoked" in kubectl.cli("logs", name, "-n", LAB, expect=1).stderr
         cli("receipt", "verify", old, "--key", printed("ring.pub", "key"), expect=1)
     assert states()[fingerprint(key)] == "Revoked"
+
+
+@pytest.mark.full
+def test_with_two_replicas_a_rotation_keeps_runs_and_a_mistake_only_stalls_the_rollout(
+    kubectl, worker, lab, quick, own_key, tmp_path
+):
+    def states():
+        return dict(line.split() for line in kubectl.cli("receipt", "key", "--list").stdout.splitlines())
+
+    def signer_of_a_new_run():
+        name = worker.start(**quick)
+        assert worker.finish(name)["verdict"] == "Witnessed"
+        (tmp_path / "receipt").write_text(kubectl.cli("receipt", "get", name).stdout)
+        pem = kubectl.cli("receipt", "key", "--signer-of", tmp_path / "receipt").stdout
+        return fingerprint(envelope.load_public_key(pem.encode()))
+
+    def settled():
+        """A rollout is over while the last old pod, which may lead, is still ending."""
+        eventually(lambda: len(kubectl.get("pods", *ours)["items"]) == 2)
+
+    (secret, key), ours = own_key, ("-n", SYSTEM, "-l", "app.kubernetes.io/name=proofplane")
+    with upgraded(kubectl, "replicas=2", f"signing.existingSecret={secret}") as upgrade:
+        settled()
+        assert signer_of_a_new_run() == fingerprint(key)
+        in_flight = lab.run(step("a"))
+        in_flight.until_step("a", "Waiting")
+
+        upgrade("signing.existingSecret=", "signing.generation=2")
+        settled()
+        second = signer_of_a_new_run()
+        assert (states()[fingerprint(key)], states()[second]) == ("Trusted", "Signing")
+        in_flight.do("a")
+        assert (in_flight.claim("a")["phase"], in_flight.finish()["verdict"]) == ("Passed", "Verified")
+
+        mistyped = f"--set=signing.revokedKeys={{{'f' * 64}}}"
+        kubectl.tool("helm", "upgrade", "proofplane", CHART, "-n", SYSTEM, "--reuse-values", mistyped)
+        eventually(lambda: "no key of this installation" in kubectl.output("logs", *ours, "--ignore-errors"))
+        assert signer_of_a_new_run() == second
+
+        upgrade(f"signing.revokedKeys={{{fingerprint(key)}}}")
+        settled()
+        assert (signer_of_a_new_run(), states()[fingerprint(key)]) == (second, "Revoked")
 
 
 def test_a_lost_key_stops_the_operator_rather_than_being_replaced(kubectl):

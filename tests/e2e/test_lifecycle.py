@@ -123,7 +123,8 @@ def test_a_moved_base_counts_only_where_it_is_tracked(lab, kubectl, branch):
     assert kubectl.status(head, LAB)["lifecycle"]["state"] == "Current"
 
 
-def test_results_on_one_claim_supersede_and_conflict_within_their_namespace_only(lab, kubectl, branch):
+def test_results_on_one_claim_supersede_and_conflict_within_their_namespace_only(lab, kubectl, holding, worker, branch):
+    own = holding("worker", LAB)
     claim = {"name": f"claim-{secrets.token_hex(4)}", "witnesses": ["*"], "scope": "Behavior"}
     spec = branch.demand | {"claims": [claim, {"name": "adjacent"}], "oracle": {"command": ORACLE % "fixed"}}
     contradicting = spec | {"oracle": {"command": ORACLE % "other"}}
@@ -138,24 +139,24 @@ def test_results_on_one_claim_supersede_and_conflict_within_their_namespace_only
         run.until_step("proven", "Waiting")
         return run.claim("proven")["reason"]
 
-    old = kubectl.start(LAB, **spec)
+    old = own.start(LAB, **spec)
     assert overall(old) == ["Proven", "Unproven"]
-    weak = kubectl.start(LAB, **spec | {"claims": [claim | {"requires": "Safety"}]})
-    foreign = kubectl.start("default", **contradicting | {"profile": "default"})
+    weak = own.start(LAB, **spec | {"claims": [claim | {"requires": "Safety"}]})
+    foreign = worker.start("default", **contradicting | {"profile": "default"})
     assert (overall(weak), overall(foreign, "default")) == (
         ["WitnessedScopeInsufficient"],
         ["Contradicted", "Unproven"],
     )
     assert accepted(old) == "Verified"
 
-    new = prove(kubectl, **spec)
+    new = prove(own, **spec)
     assert new in until(kubectl, old, state="Superseded")["lifecycle"]["message"]
     assert (accepted(old), accepted(new)) == ("Superseded", "Verified")
 
-    against = kubectl.start(LAB, **contradicting)
+    against = own.start(LAB, **contradicting)
     assert kubectl.finish(against, LAB)["lifecycle"]["state"] == "Conflicting"
-    kubectl("delete", "proofrun", against, "-n", LAB)
-    kubectl("delete", "configmaps", "-n", LAB, "-l", f"proofplane.dev/proofrun={against}")
+    holding("author", LAB)("delete", "proofrun", against, "-n", LAB)
+    holding("admin", LAB)("delete", "configmaps", "-n", LAB, "-l", f"proofplane.dev/proofrun={against}")
     assert accepted(new) == "Conflicting"
     eventually(lambda: kubectl.status(new, LAB)["lifecycle"]["state"] == "Conflicting")
     assert [kubectl.status(each, LAB)["lifecycle"]["state"] for each in (old, weak)] == ["Superseded", "Current"]

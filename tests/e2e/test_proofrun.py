@@ -114,13 +114,13 @@ def test_check_sends_a_local_repository_to_the_cluster(kubectl, tmp_path):
     assert [test["id"] for test in result["tests"]] == ["tests/test_calc.py::test_add"]
 
 
-def test_an_upload_other_than_the_one_named_is_refused(kubectl, tmp_path):
-    name = kubectl.start(upload={"sha256": "0" * 64, "size": 5}, head="a" * 40, base="b" * 40)
+def test_an_upload_other_than_the_one_named_is_refused(kubectl, worker, tmp_path):
+    name = worker.start(upload={"sha256": "0" * 64, "size": 5}, head="a" * 40, base="b" * 40)
     kubectl.until(name, lambda status: status.get("reason") == "AwaitingUpload")
     (tmp_path / "pack").write_text("other")
     uid = kubectl.get("proofrun", name)["metadata"]["uid"]
     path = f"/api/v1/namespaces/{SYSTEM}/services/proofplane:http/proxy/uploads/{uid}"
-    assert "BadRequest" in kubectl("replace", "--raw", path, "-f", tmp_path / "pack", ok=False)
+    assert "BadRequest" in worker("replace", "--raw", path, "-f", tmp_path / "pack", ok=False)
     assert kubectl.status(name)["reason"] == "AwaitingUpload"
     kubectl.cli("cancel", name)
     assert kubectl.finish(name)["phase"] == "Cancelled"

@@ -84,8 +84,8 @@ def test_a_verifier_has_only_what_its_profile_grants(lab):
     assert (found["route"][0], found["nothing-inside"][0], found["no-right"][1]) == ("Passed", "Passed", "Forbidden")
 
 
-def test_a_worker_cannot_borrow_a_runbooks_profile_for_a_proof_run(lab, kubectl, quick):
-    assert kubectl.prove(LAB, **quick, profile="lab")["reason"] == "ProfileNotGranted"
+def test_a_worker_cannot_borrow_a_runbooks_profile_for_a_proof_run(lab, kubectl, holding, quick):
+    assert holding("worker", LAB).prove(LAB, **quick, profile="lab")["reason"] == "ProfileNotGranted"
     spec = {"namespace": SANDBOXES, "secrets": [{"name": "A", "secret": "lab", "key": "url"}]}
     assert "usedFor" in kubectl("create", body=resource("SandboxProfile", spec, namespace=None), ok=False)
 
@@ -169,7 +169,9 @@ def test_the_receipt_verifier_accepts_only_the_proof_run_that_the_runbook_descri
     assert claim("good", step="again")["reason"] == "BadReceipt"
 
 
-def test_running_a_proof_until_it_is_green_earns_nothing_even_if_the_red_one_is_deleted(lab, kubectl, proofs, profile):
+def test_running_a_proof_until_it_is_green_earns_nothing_even_if_the_red_one_is_deleted(
+    lab, kubectl, holding, proofs, profile
+):
     """The profile's variable stands in for chance."""
     name = profile(allowedNamespaces=[LAB], env=[{"name": "LUCK", "value": "bad"}])
     unlucky = """echo 'COUNTERPROOF_RESULT={"verdict": "fail"}'"""
@@ -177,11 +179,11 @@ def test_running_a_proof_until_it_is_green_earns_nothing_even_if_the_red_one_is_
         "profile": name,
         "testCommand": f'if [ "$LUCK" = bad ]; then {unlucky}; else {proofs["testCommand"]}; fi',
     }
-    red = kubectl.start(LAB, **spec)
+    red = holding("worker", LAB).start(LAB, **spec)
     assert kubectl.finish(red, LAB)["verdict"] == "HeadFails"
-    kubectl("delete", "proofrun", red, "-n", LAB)
+    holding("author", LAB)("delete", "proofrun", red, "-n", LAB)
     kubectl("patch", "sandboxprofile", name, "--type=merge", "-p", '{"spec": {"env": []}}')
-    status = kubectl.finish(green := kubectl.start(LAB, **spec), LAB)
+    status = kubectl.finish(green := holding("worker", LAB).start(LAB, **spec), LAB)
     demand = {key: value for key, value in spec.items() if key != "head"} | {
         "commit": status["source"]["head"]["commit"]
     }

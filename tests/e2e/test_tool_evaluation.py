@@ -98,15 +98,16 @@ def test_a_pinned_builders_provenance_links_an_image_to_the_proven_commit(sites,
     assert (tool.mint().call(), tool.ended(), site.image) == ("Used", "Consumed Applied Applied", image)
 
 
-def test_a_forged_receipt_earns_nothing(kubectl, sites, proven):
+def test_a_forged_receipt_earns_nothing(kubectl, holding, sites, proven):
+    forger = holding("admin", LAB)
     spec = {key: value for key, value in proven[BUSYBOX]["proofRun"].items() if key != "commit"} | {"head": "fix"}
-    status = kubectl.finish(run := kubectl.start(LAB, **spec), LAB)
+    status = kubectl.finish(run := holding("worker", LAB).start(LAB, **spec), LAB)
     tool = sites().tool(evidence=[proven[BUSYBOX] | {"name": run}], candidates=[candidate(deploy())]).mint()
-    stored = kubectl.get("configmap", status["receipt"]["name"], "-n", LAB)
+    stored = forger.get("configmap", status["receipt"]["name"], "-n", LAB)
     payload = base64.b64decode(json.loads(stored["data"]["bundle.json"])["dsseEnvelope"]["payload"])
     forged = envelope.sign(payload, envelope.load_private_key(envelope.new_key()))
-    kubectl("delete", body=stored)
-    kubectl(
+    forger("delete", body=stored)
+    forger(
         "create",
         body=stored
         | {"metadata": {"name": stored["metadata"]["name"], "namespace": LAB}, "data": {"bundle.json": forged}},

@@ -2,7 +2,9 @@
 
 import asyncio
 import io
+import os
 import random
+import subprocess
 import tarfile
 import threading
 from collections import Counter
@@ -15,9 +17,10 @@ import aiohttp
 import pytest
 from aiohttp import web
 from support import servers
-from support.repos import ADAPTER_BUG, ADAPTER_FIX, commit, diff, git, make_repo
+from support.repos import ADAPTER_BUG, ADAPTER_FIX, GIT_ENV, commit, diff, git, make_repo
 
 from proofplane.adapters.devcluster import git_http
+from proofplane.adapters.git.cache import Bounds
 from proofplane.adapters.git.checkout import Checkout
 from proofplane.adapters.git.mirror import Credential
 from proofplane.adapters.git.service import GitService
@@ -72,8 +75,8 @@ def serving(tmp_path_factory):
     (cache := folder / "cache").mkdir()
 
     @asynccontextmanager
-    async def started(size):
-        runner = web.AppRunner(application(cache, size))
+    async def started(bounds):
+        runner = web.AppRunner(application(cache, bounds))
         await runner.setup()
         await web.UnixSite(runner, str(folder / "socket")).start()
         service = GitService(str(folder / "socket"))
@@ -84,9 +87,9 @@ def serving(tmp_path_factory):
             await service.aclose()
             await runner.cleanup()
 
-    def serve(work, size=100 * MIB):
+    def serve(work, size=100 * MIB, percent=100, memory=1024 * MIB):
         async def main():
-            async with started(size) as sources:
+            async with started(Bounds(size, percent, memory)) as sources:
                 return await work(sources)
 
         return asyncio.run(main())
@@ -96,9 +99,9 @@ def serving(tmp_path_factory):
     return serve
 
 
-def run(url, head="fix", uid="u", **spec):
+def run(url, head="fix", uid="u", namespace="a", **spec):
     spec = {"repository": url, "head": head, "base": "main", "testCommand": "sh adapter.sh {tests}"} | spec
-    return ProofRun(metadata={"name": "run", "namespace": "a", "uid": uid}, spec=spec)
+    return ProofRun(metadata={"name": "run", "namespace": namespace, "uid": uid}, spec=spec)
 
 
 async def head_of(sources, wanted, credential=NOBODY):
@@ -106,6 +109,13 @@ async def head_of(sources, wanted, credential=NOBODY):
         return (await sources.plan(wanted, credential)).source.head.commit
     except NoEvidenceError as error:
         return error.reason
+
+
+async def send(sources, uploaded, file):
+    async def pack():
+        yield file.read_bytes()
+
+    await sources.await_upload(uploaded, lambda: sources.receive(uploaded.metadata.uid, pack()))
 
 
 def noise(size, seed=0):
@@ -231,12 +241,6 @@ def test_an_upload_outlasts_a_restart_and_makes_room_only_once_it_is_orphaned(re
     upload = Checkout.open(folder).pack((base, head), serving.spool)
     uploaded = run(None, head, base=base, upload=upload)
 
-    async def send(sources):
-        async def pack():
-            yield serving.spool.read_bytes()
-
-        await sources.await_upload(uploaded, lambda: sources.receive("u", pack()))
-
     async def work(sources):
         with monkeypatch.context() as impatient:
             impatient.setattr("proofplane.controllers.sources._ROOM_SECONDS", 0)
@@ -249,8 +253,80 @@ def test_an_upload_outlasts_a_restart_and_makes_room_only_once_it_is_orphaned(re
         assert await waiting == head
         assert await head_of(sources, uploaded) == "UploadMissing"
 
-    serving(send, 2 * MIB)
+    serving(lambda sources: send(sources, uploaded, serving.spool), 2 * MIB)
     serving(work, 2 * MIB)
+
+
+def test_a_namespace_fills_only_its_share_and_evicts_only_its_own(remote, serving):
+    (folder, url), (_, other) = (remote.add(name, data=noise(MIB, name)) for name in "ab")
+    base, head = git(folder, "rev-parse", "main", "fix").split()
+    upload = Checkout.open(folder).pack((base, head), serving.spool)
+    first, second = (run(None, head, uid, base=base, upload=upload) for uid in "12")
+
+    async def work(sources):
+        for each in (run(url, namespace="b"), run(url), run(other), run(url)):
+            await sources.plan(each, NOBODY)
+        await send(sources, first, serving.spool)
+        with pytest.raises(NoEvidenceError, match="fill a namespace's share"):
+            await send(sources, second, serving.spool)
+        assert await head_of(sources, run(url, namespace="b")) == head
+        assert remote.asked["fetch"] == 4
+
+    serving(work, 4 * MIB, 50)
+    with pytest.raises(NoEvidenceError, match="fill a namespace's share"):  # After a restart too.
+        serving(lambda sources: send(sources, second, serving.spool), 4 * MIB, 50)
+
+
+def test_uploads_that_fill_a_share_still_get_their_plans(remote, serving, monkeypatch):
+    monkeypatch.setattr("proofplane.controllers.sources._ROOM_SECONDS", 0)
+    folder, _ = remote.add(data=noise(MIB))
+    base, head = git(folder, "rev-parse", "main", "fix").split()
+    upload = Checkout.open(folder).pack((base, head), serving.spool)
+    runs = [run(None, head, uid, base=base, upload=upload) for uid in "12"]
+    for each in runs:
+        serving(lambda sources, each=each: send(sources, each, serving.spool))
+    assert serving(lambda sources: head_of(sources, runs[0]), 2 * MIB) == head
+
+
+def many_paths(made, base):
+    entry = f"100644 blob {made('hash-object', '-w', '--stdin')}"
+    for _ in range(9):
+        tree = made("mktree", given="".join(f"{entry}\t{number}\n" for number in range(10)))
+        entry = f"040000 tree {tree}"
+    return made("commit-tree", "-p", base, tree)
+
+
+def long_message(made, base):
+    return made("commit-tree", "-p", base, f"{base}^{{tree}}", given="x" * 5 * MIB)
+
+
+def large_file(made, base):
+    blob = made("hash-object", "-w", "--stdin", given="x" * 80 * MIB)
+    return made("commit-tree", "-p", base, made("mktree", given=f"100644 blob {blob}\tlarge\n"))
+
+
+@pytest.mark.parametrize(
+    ("make", "complaint"),
+    [(many_paths, "ls-tree exceeds 4 MiB"), (long_message, "exceeds 4 MiB"), (large_file, "memory")],
+)
+def test_a_small_upload_that_stands_for_too_much_is_refused(remote, serving, make, complaint):
+    def made(*arguments, given=""):
+        return subprocess.check_output(
+            ["git", *arguments], cwd=folder, env=os.environ | GIT_ENV, input=given, text=True
+        ).strip()
+
+    folder, url = remote.add()
+    base = git(folder, "rev-parse", "main")
+    head = make(made, base)
+    uploaded = run(None, head, base=base, upload=Checkout.open(folder).pack((base, head), serving.spool))
+
+    async def work(sources):
+        with pytest.raises(NoEvidenceError, match=complaint):  # noqa: PT012
+            await send(sources, uploaded, serving.spool)
+            await sources.plan(uploaded, NOBODY)
+        assert await head_of(sources, run(url)) == git(folder, "rev-parse", "fix")
+
+    serving(work, memory=64 * MIB)
 
 
 def test_half_an_archive_does_not_pass_for_a_tree(remote, serving):
@@ -296,9 +372,11 @@ def test_a_credential_that_a_server_repeats_stays_out_of_the_error(serving, monk
             self.send_response(500)
             self.send_header("Content-Type", "text/plain")
             self.end_headers()
-            self.wfile.write(f"refused {self.headers['Authorization']}, the-token and proxy-word\n".encode())
+            self.wfile.write(f"refused {self.headers['Authorization']}, the-name:the-token and proxy-word\n".encode())
 
     monkeypatch.setenv("https_proxy", "me:proxy-word@proxy.invalid:3128")
     with servers.web(Repeating) as url, pytest.raises(NoEvidenceError) as refused:
-        serving(lambda sources: sources.plan(run(f"{url}/a.git"), Credential(password="the-token")))
-    assert "refused Basic ***, *** and ***" in str(refused.value)
+        serving(
+            lambda sources: sources.plan(run(f"{url}/a.git"), Credential(username="the-name", password="the-token"))
+        )
+    assert "refused Basic ***, ***:*** and ***" in str(refused.value)

@@ -1,5 +1,6 @@
 """The development cluster, through kubectl as a user reaches it."""
 
+import copy
 import json
 import os
 import secrets
@@ -28,9 +29,19 @@ def resource(kind, spec, name=None, namespace="default"):
     return {"apiVersion": "proofplane.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}
 
 
+def binding(role, subject, name=None):
+    return {
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "RoleBinding",
+        "metadata": {"name": name or role},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
+        "subjects": [subject],
+    }
+
+
 class Kubectl:
     def __init__(self, cluster):
-        self.cluster = cluster
+        self.cluster, self.user = cluster, ()
         self.env = os.environ | cluster.environment
         assert self("config", "current-context").strip() == "proofplane-dev"
 
@@ -41,18 +52,29 @@ class Kubectl:
 
     def __call__(self, *arguments, body=None, ok=True):
         extra = ("-f", "-") if body else ()
-        return self.tool("kubectl", *arguments, *extra, stdin=body and json.dumps(body), ok=ok)
+        return self.tool("kubectl", *self.user, *arguments, *extra, stdin=body and json.dumps(body), ok=ok)
 
     def succeeds(self, *arguments, body):
-        command = ["kubectl", *arguments, "-f", "-"]
+        command = ["kubectl", *self.user, *arguments, "-f", "-"]
         return not subprocess.run(
             command, env=self.env, input=json.dumps(body), capture_output=True, text=True
         ).returncode
 
     def output(self, *arguments):
         """Whether it succeeds or not."""
-        done = subprocess.run(["kubectl", *arguments], env=self.env, capture_output=True, text=True, timeout=300)
+        done = subprocess.run(
+            ["kubectl", *self.user, *arguments], env=self.env, capture_output=True, text=True, timeout=300
+        )
         return done.stdout + done.stderr
+
+    def holding(self, role, namespace):
+        """kubectl, as a user who has that role in that namespace and no other. The CLI stays the administrator's."""
+        user, other = f"{namespace}-{role}", copy.copy(self)
+        other.user = (f"--as={user}",)
+        name = role if role == "admin" else f"proofplane-{role}"
+        self("apply", "-n", namespace, body=binding(name, {"kind": "User", "name": user}, user))
+        eventually(lambda: "yes" in other.output("auth", "can-i", "get", "configmaps", "-n", namespace))
+        return other
 
     def metrics(self):
         return self("get", "--raw", f"/api/v1/namespaces/{SYSTEM}/services/proofplane:http/proxy/metrics")

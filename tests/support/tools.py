@@ -4,7 +4,7 @@ import base64
 import json
 import secrets
 
-from support.kube import BUSYBOX, PYTHON, eventually, resource
+from support.kube import BUSYBOX, PYTHON, binding, eventually, resource
 from support.lab import LAB, WORKER, acting_as
 
 from proofplane.rules.tool.capability import proof, token_digest
@@ -42,6 +42,8 @@ def deployment(name, image=PYTHON, command=SERVE, **env):
 class Site:
     """deployment/web and service/web, granted to the lab. It starts on the Python image."""
 
+    binding = staticmethod(binding)
+
     def __init__(self, kubectl, *more, web=None, protected=False):
         self.kubectl, self.namespace = kubectl, f"site-{secrets.token_hex(4)}"
         grant = {"proofplane.dev/namespaces": LAB, "proofplane.dev/targets": "deployment/web, service/web, httproute/*"}
@@ -50,8 +52,8 @@ class Site:
         items = [
             {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}},
             {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account["name"], "annotations": grant}},
-            self.binding("proofplane-executor", account),
-            self.binding("admin", {"kind": "User", "name": "deployer"}),
+            binding("proofplane-executor", account),
+            binding("admin", {"kind": "User", "name": "deployer"}),
             web or deployment("web"),
             {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": service},
             *more,
@@ -62,16 +64,6 @@ class Site:
 
     def __call__(self, *arguments, **options):
         return self.kubectl("-n", self.namespace, *arguments, **options)
-
-    @staticmethod
-    def binding(role, subject):
-        return {
-            "apiVersion": "rbac.authorization.k8s.io/v1",
-            "kind": "RoleBinding",
-            "metadata": {"name": role},
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
-            "subjects": [subject],
-        }
 
     def get(self, *what):
         return self.kubectl.get(*what or ("deployment", "web"), "-n", self.namespace)

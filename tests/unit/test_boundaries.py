@@ -1,12 +1,20 @@
 """Guards between tenants that need no cluster, and the tests that docs/security.md cites."""
 
+import base64
 import json
 import re
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
+from proofplane.adapters.kube.credentials import credential_in
+from proofplane.api import limits
+from proofplane.api.errors import NoEvidenceError
 from proofplane.api.profile import SandboxProfile
+from proofplane.api.result import Detail, Isolation
 from proofplane.api.tool import Constraint
+from proofplane.controllers.confinement import Confinement
 from proofplane.rules.events import StepOutput
 from proofplane.rules.tool import evaluation
 from proofplane.workloads import sandbox
@@ -40,3 +48,36 @@ def test_a_sandbox_without_the_profiles_grants_does_not_run_as_its_account():
     profile = SandboxProfile(metadata={"name": "p"}, spec={"namespace": "boxes", "serviceAccountName": "cloud"})
     jobs = [sandbox.job("job", profile, "image", "", {}, 1, granted=granted) for granted in (True, False)]
     assert [each["spec"]["template"]["spec"]["serviceAccountName"] for each in jobs] == ["cloud", None]
+
+
+TOKEN = "eyJhbGciOiJS.eyJzdWIiOiJ4.c2lnbmF0dXJl"
+
+
+def test_a_tail_holds_no_half_of_a_token():
+    rest = "!" * (limits.OUTPUT_KEPT - len(TOKEN) + 1)
+    assert StepOutput("test", 0, "none", TOKEN + rest, TOKEN, b"").tail == f"***{rest}\n***"
+
+
+@pytest.mark.parametrize(("account", "shown"), [("cloud", "***"), (None, TOKEN)])
+def test_a_record_is_masked_throughout_if_its_sandboxes_had_a_token(account, shown):
+    def detail(text):
+        case = {"id": f"test[{text}]", "verdict": "HeadFails", "reason": "", "head": "Passed", "base": "Passed"}
+        return Detail(tests=[case | {"head_message": f"\x1e{TOKEN[1:]} {text}"}], imported={"head": {text: text}})
+
+    confinement = Confinement(None, None, Isolation(executor="Job", network="Enforced", service_account_name=account))
+    assert confinement.publishable(detail(TOKEN)) == detail(shown)
+
+
+def stored(content):
+    return {"metadata": {"name": "git"}, "data": {"ssh-privatekey": base64.b64encode(content).decode()}}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_credential_is_read_as_it_was_saved(encoding):
+    assert credential_in(stored("first\r\nsecond\r\n".encode(encoding))).ssh_key == "first\nsecond"
+
+
+def test_a_credential_that_is_no_text_is_not_quoted():
+    with pytest.raises(NoEvidenceError, match="ssh-privatekey of credential git is not UTF-8") as refused:
+        credential_in(stored(b"hunter2\xe9"))
+    assert "hunter2" not in repr(refused.value)

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 import time
+import tracemalloc
 from contextlib import suppress
 from pathlib import Path
 
@@ -129,6 +130,17 @@ def test_a_frame_is_found_among_noise_however_the_stream_is_cut_up(noise, events
 def test_a_damaged_or_cut_frame_is_no_result(stream):
     with pytest.raises(ChannelLostError):
         asyncio.run(Shim(Recorded(stream, 7)).run("a", step("true")))
+
+
+def test_a_frame_that_never_ends_is_not_held_in_memory():
+    stream = Recorded(answers(bytes(8 * limits.MIB))[:-1], 32 * limits.KIB)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ChannelLostError):
+            asyncio.run(Shim(stream).release("a"))
+        assert tracemalloc.get_traced_memory()[1] < 4 * limits.MIB
+    finally:
+        tracemalloc.stop()
 
 
 def test_an_oversized_frame_is_refused_before_it_is_read():

@@ -103,6 +103,8 @@ spec:
           env:
             - {name: LOG_LEVEL, value: {{ .Values.logLevel }}}
             - {name: CACHE_SIZE, value: {{ .Values.git.cacheSize }}}
+            - {name: NAMESPACE_PERCENT, value: {{ .Values.git.namespacePercent | default 50 | quote }}}
+            - {name: MEMORY_LIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}}
             {{- range $name, $value := dict "http_proxy" .Values.proxy.http "https_proxy" .Values.proxy.https "no_proxy" .Values.proxy.noProxy }}
             {{- if $value }}
             - {name: {{ $name }}, value: {{ $value | quote }}}

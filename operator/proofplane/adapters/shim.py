@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import io
 import secrets
+import tempfile
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -130,10 +131,15 @@ class Shim:
         _, size, digest, *_ = (*await self._expect(name, "frame"), "", "")
         if not (size.isascii() and size.isdigit()) or int(size) > _LARGEST_FRAME:
             raise NoEvidenceError("BadResult", f"the sandbox announced a result of {size!r} bytes")
-        while len(self._buffer) < int(size):
-            await self._fill()
-        frame = bytes(memoryview(self._buffer)[: int(size)])
-        del self._buffer[: int(size)]
+        # On disk until it is whole: every sandbox may be sending one, as slowly as it likes.
+        with tempfile.SpooledTemporaryFile(limits.MIB) as spool:
+            while left := int(size) - spool.tell():
+                if not self._buffer:
+                    await self._fill()
+                spool.write(self._buffer[:left])
+                del self._buffer[:left]
+            spool.seek(0)
+            frame = spool.read()
         if hashlib.sha256(frame).hexdigest() != digest:
             raise ChannelLostError("the result was damaged on its way")
         return frame

@@ -8,15 +8,25 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from proofplane.adapters.git.cache import Bounds
 from proofplane.adapters.git.depot import Depot
-from proofplane.adapters.git.service import REFUSED, SOCKET, ArchiveRequest, FreezeRequest, PlanRequest, RefsRequest
+from proofplane.adapters.git.service import (
+    KEY,
+    REFUSED,
+    SOCKET,
+    ArchiveRequest,
+    FreezeRequest,
+    PlanRequest,
+    RefsRequest,
+)
 from proofplane.api import limits
 from proofplane.api.errors import NoEvidenceError
+from proofplane.api.profile import mebibytes
 from proofplane.api.proofrun import Upload
 from proofplane.app import logs
 
 CACHE = Path("/var/cache/proofplane")
-_UPLOAD = "/uploads/{repository:[0-9a-f]{64}}"
+_UPLOAD = f"/uploads/{{repository:{KEY}}}"
 _DEPOT = web.AppKey("depot", Depot)
 
 routes = web.RouteTableDef()
@@ -82,21 +92,21 @@ async def _refusals(request: web.Request, handler: Handler) -> web.StreamRespons
     except Exception as error:
         # Asking again would fail again, and the run would never end.
         logging.exception("a request failed")
-        reason, message = "GitFailed", f"the repository could not be read: {error!r}"
+        reason, message = "GitFailed", f"the git container failed with {type(error).__name__}: see its log"
     return web.json_response({"reason": reason, "message": message.encode(errors="replace").decode()}, status=REFUSED)
 
 
-def application(cache: Path, size: int) -> web.Application:
+def application(cache: Path, bounds: Bounds) -> web.Application:
     app = web.Application(middlewares=[_refusals], client_max_size=8 * limits.MIB)
-    app[_DEPOT] = Depot(cache, size)
+    app[_DEPOT] = Depot(cache, bounds)
     app.add_routes(routes)
     return app
 
 
 def main() -> None:
     logs.configure(os.environ["LOG_LEVEL"])
-    size = os.environ["CACHE_SIZE"]
-    app = application(CACHE, int(size[:-2]) * limits.MIB * {"Mi": 1, "Gi": 1024}[size[-2:]])
+    disk, memory = mebibytes(os.environ["CACHE_SIZE"]) * limits.MIB, int(os.environ["MEMORY_LIMIT"])
+    app = application(CACHE, Bounds(disk, int(os.environ["NAMESPACE_PERCENT"]), memory // 2))
     web.run_app(app, path=SOCKET, print=None, access_log=None, shutdown_timeout=1)
 
 

@@ -215,7 +215,9 @@ class Conduct(ABC, Generic[R, C, P]):
         except Exception as error:
             # A fault of ours would come back on every retry, and the run would never end.
             log.exception("the run failed inside the operator", extra={"resource": {"uid": self.run.metadata.uid}})
-            return self.without_evidence("InternalError", f"the operator failed: {error!r}")
+            # Only its type: an error can quote what it was reading.
+            message = f"the operator failed with {type(error).__name__}: see its log"
+            return self.without_evidence("InternalError", message)
 
     async def _take_turn(self, why: str) -> None:
         slots, metadata, status = self.bench.profiles.slots, self.run.metadata, self.run.status

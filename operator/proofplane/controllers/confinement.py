@@ -1,11 +1,13 @@
 """What a run's receipt will say of the machine that its sandboxes ran on, and of their isolation."""
 
+from proofplane.api.base import M
 from proofplane.api.errors import QuotaFullError
 from proofplane.api.profile import SandboxProfile
 from proofplane.api.result import Isolation
 from proofplane.api.vm import Accelerator, Guest, Machine
 from proofplane.controllers.attempts import Attempts
 from proofplane.controllers.profile import ProfileController
+from proofplane.rules.masking import without_tokens
 
 
 class Confinement:
@@ -45,6 +47,10 @@ class Confinement:
             self._attempts.listed()
             await self._attempts.discard()
             self._note(await self._profiles.await_isolation(profile))
+
+    def publishable(self, record: M) -> M:
+        """Without the token that its sandboxes had, if any. Elsewhere what looks like one is a test's own data."""
+        return without_tokens(record) if self.isolation and self.isolation.service_account_name else record
 
     def _note(self, isolation: Isolation) -> None:
         self.isolation = isolation.model_copy(update={"machine": self._machine})

@@ -134,5 +134,5 @@ def _origin(run: ProofRun | CausalReplay) -> ProofRunSpec | Environment:
 def _key(run: ProofRun | CausalReplay) -> str:
     """Mirrors are not shared between namespaces or credentials: a cached commit must not be a way round a grant."""
     origin = _origin(run)
-    parts = (run.metadata.namespace, origin.credential, origin.repository) if origin.repository else (run.metadata.uid,)
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+    parts = (origin.credential, origin.repository) if origin.repository else (run.metadata.uid,)
+    return f"{run.metadata.namespace}_{hashlib.sha256(repr(parts).encode()).hexdigest()}"

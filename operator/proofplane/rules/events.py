@@ -9,6 +9,7 @@ from pydantic import Base64Bytes, Base64Str, BaseModel, ConfigDict, Field, TypeA
 from proofplane.api import limits
 from proofplane.api.base import explain, most_values
 from proofplane.api.errors import NoEvidenceError
+from proofplane.rules.masking import Mask, hide_tokens
 
 ADAPTER_PREFIXES = ("PROOFPLANE_RESULT=", "COUNTERPROOF_RESULT=", "EVOPR_RESULT=")
 
@@ -28,7 +29,11 @@ class StepOutput:
 
     @property
     def tail(self) -> str:
-        return "\n".join(filter(None, (each.rstrip()[-limits.OUTPUT_KEPT :] for each in (self.stdout, self.stderr))))
+        return self.ending(hide_tokens, limits.OUTPUT_KEPT)
+
+    def ending(self, mask: Mask, length: int) -> str:
+        """Masked before it is cut, so that no half of a secret is left."""
+        return "\n".join(filter(None, (mask(each).rstrip()[-length:] for each in (self.stdout, self.stderr))))
 
     @property
     def last_line(self) -> str:

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import unquote
+
+from proofplane.api.base import M
 
 # The header is bounded, or output that repeats "eyJ" would take quadratic time.
 _TOKEN = r"eyJ[-\w]{8,256}+\.[-\w]{8,}\.[-\w]+"
@@ -27,3 +30,19 @@ class Unmaskable(Mask):
 
     def __call__(self, text: str) -> str:
         return text and "*** (withheld: the profile's Secrets changed while the action ran)"
+
+
+hide_tokens = Mask()
+
+
+def without_tokens(record: M) -> M:
+    """In every text of it. For what is already decided: two test ids or observed values may come out alike."""
+
+    def masked(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {masked(key): masked(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(masked, value))
+        return hide_tokens(value) if isinstance(value, str) else value
+
+    return record.model_validate(masked(record.wire()))

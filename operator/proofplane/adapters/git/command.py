@@ -19,6 +19,7 @@ from proofplane.rules.masking import Mask
 _ATTRIBUTES = "* -export-ignore -export-subst -filter\n"
 
 _WATCH_SECONDS = 0.25
+_PARSED_GROWTH = 16  # What git prints takes up to so many times its size once it is parsed.
 
 
 class GitError(NoEvidenceError):
@@ -55,6 +56,7 @@ class Git:
     seconds: int = limits.GIT_SECONDS
     watch: Callable[[], None] | None = None  # Called while git runs. If it raises, git is stopped.
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    memory: int | None = None  # A pack of a few bytes can stand for gigabytes of objects, or of paths.
 
     @classmethod
     def bare(cls, folder: Path, object_format: str = "sha1") -> "Git":
@@ -83,11 +85,21 @@ class Git:
         fixed = {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
         return {**host_environment(), **fixed, "GIT_OPTIONAL_LOCKS": "0", **self.variables}
 
+    def command(self, *arguments: str) -> list[str]:
+        limited = ["sh", "-c", f'ulimit -d {self.memory // limits.KIB} && exec "$@"', "sh"] if self.memory else []
+        return [*limited, "git", *arguments]
+
+    def check_size(self, what: str, size: int) -> None:
+        """Of something that is to be read whole."""
+        if self.memory and size > (most := self.memory // _PARSED_GROWTH):
+            advice = "raise the chart's git.resources.limits.memory"
+            raise NoEvidenceError("TreeTooLarge", f"{what} exceeds {most // limits.MIB} MiB: {advice}")
+
     def __call__(self, *arguments: str, stdin: bytes = b"", stdout: IO[bytes] | int = subprocess.PIPE) -> bytes:
         with (
             _as_file(stdin) as given,
             subprocess.Popen(
-                ["git", *arguments],
+                self.command(*arguments),
                 cwd=self.folder,
                 env=self.environment,
                 stdin=given,
@@ -109,8 +121,13 @@ class Git:
     def _await(self, process: subprocess.Popen[bytes], verb: str) -> tuple[bytes, bytes]:
         deadline = time.monotonic() + self.seconds
         while (left := deadline - time.monotonic()) > 0:
-            with suppress(subprocess.TimeoutExpired):
-                return process.communicate(timeout=_WATCH_SECONDS if self.watch else left)
+            try:
+                output, complaint = process.communicate(timeout=_WATCH_SECONDS if self.watch or self.memory else left)
+            except subprocess.TimeoutExpired as so_far:
+                output, complaint = so_far.output, so_far.stderr or b""
+            self.check_size(f"the output of git {verb}", len(output or b"") + len(complaint))
+            if process.returncode is not None:
+                return output, complaint
             if self.watch:
                 self.watch()
         raise GitError(f"git {verb} gave no answer in {self.seconds} s")

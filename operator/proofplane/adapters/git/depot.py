@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from proofplane.adapters.git import freezer, mirror, objects
-from proofplane.adapters.git.cache import Cache, Shelf
+from proofplane.adapters.git.cache import Bounds, Cache, Shelf
 from proofplane.adapters.git.command import Git, GitError
 from proofplane.adapters.git.planner import Origin, make_plan
 from proofplane.adapters.git.service import EVICTED, FreezeRequest, PlanRequest, RefsRequest
@@ -22,24 +22,24 @@ from proofplane.api.errors import NoEvidenceError
 from proofplane.api.proofrun import Upload
 
 T = TypeVar("T")
-_LISTINGS, _FETCHES, _PLANS, _ARCHIVES = 16, 4, 4, 8
+_LISTINGS, _FETCHES, _UPLOADS, _PLANS, _ARCHIVES = 16, 4, 2, 4, 8
 _SMALL_ARCHIVE = 256 * limits.KIB
 _LARGE = b"large" * 200  # Kept in place of such an archive, and long enough to count against the bound.
 _KNOWN_COMMITS = 1024
 
 
 class Depot:
-    def __init__(self, folder: Path, size: int) -> None:
-        self._cache = Cache(folder, size)
-        self._empty = Git.bare(Path(tempfile.mkdtemp(prefix="empty-", dir=folder)))
+    def __init__(self, folder: Path, bounds: Bounds) -> None:
+        self._cache = Cache(folder, bounds)
+        self._empty = replace(Git.bare(Path(tempfile.mkdtemp(prefix="empty-", dir=folder))), memory=bounds.memory)
         self._listings: Batches[dict[str, str]] = Batches(_LISTINGS)
         self._fetches: Batches[mirror.Fetched] = Batches(_FETCHES)
         self._planning, self._archiving = asyncio.Semaphore(_PLANS), asyncio.Semaphore(_ARCHIVES)
         self._plans, self._archives = Recent(16 * limits.MIB, 600), Recent(16 * limits.MIB, 60)
-        self._threads = ThreadPoolExecutor(_LISTINGS + _FETCHES + _PLANS + 4)
+        self._threads = ThreadPoolExecutor(_LISTINGS + _FETCHES + _UPLOADS + _PLANS + 4)
         # Threads of their own: remotes that hang must not hold up runs, nor long fetches a gate.
         self._looking = ThreadPoolExecutor(_LISTINGS)
-        self._founding = asyncio.Lock()
+        self._founding, self._indexing = asyncio.Lock(), asyncio.Semaphore(_UPLOADS)
         self._receiving: set[str] = set()
 
     async def plan(self, asked: PlanRequest) -> bytes:
@@ -107,7 +107,9 @@ class Depot:
                             break
                 if digest.hexdigest() != expected.sha256:
                     raise NoEvidenceError("UploadDamaged", "the upload is not the one that spec.upload names")
-                await self._in_thread(lambda: shelf.source("index-pack", pack.name))
+                async with self._indexing:
+                    await self._in_thread(lambda: shelf.source("index-pack", pack.name))
+                await self._in_thread(lambda: self._cache.recount(shelf))
                 for name in ("upload.idx", "upload.pack"):
                     Path(draft, name).rename(shelf.source.folder / "objects/pack" / name)
 
@@ -162,7 +164,7 @@ class Depot:
     async def _derive(self, shelf: Shelf, make: Callable[[], str]) -> bytes:
         def counted() -> bytes:
             made = make()
-            self._cache.count_plan(shelf)
+            self._cache.recount(shelf)
             return made.encode()
 
         async with self._planning:

@@ -36,7 +36,7 @@ def between(git: Git, held: Entries, head: Entries, base: Entries) -> Difference
 
 def _files(git: Git, tree: str) -> Iterator[copying.File]:
     """From an archive, since it has the line ends that a checkout would."""
-    command = ["git", *objects.ARCHIVE, tree]
+    command = git.command(*objects.ARCHIVE, tree)
     with subprocess.Popen(command, cwd=git.folder, env=git.environment, stdout=subprocess.PIPE) as process:
         assert process.stdout
         with tarfile.open(fileobj=process.stdout, mode="r|") as archive:

@@ -54,7 +54,7 @@ def restricted(git: Git, protocols: Sequence[str], credential: Credential) -> It
         options = ["BatchMode=yes", "IdentitiesOnly=yes", "StrictHostKeyChecking=yes", "ConnectTimeout=20"]
         options += [f"UserKnownHostsFile={hosts}", f"IdentityFile={identity}"]
         ssh = shlex.join(["ssh", "-F", "none", *(f"-o{option}" for option in options)])
-        yield replace(git, secrets=(credential.password, pair, credential.ssh_key)).using(
+        yield replace(git, secrets=(credential.username, credential.password, pair, credential.ssh_key)).using(
             GIT_SSH_COMMAND=ssh, **variables
         )
 

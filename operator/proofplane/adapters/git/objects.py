@@ -53,7 +53,7 @@ def write_archive(git: Git, tree: str, destination: Path) -> None:
 async def stream_archive(git: Git, tree: str) -> AsyncGenerator[bytes, None]:
     with tempfile.TemporaryFile() as complaint:
         process = await asyncio.create_subprocess_exec(
-            "git", *ARCHIVE, tree, cwd=git.folder, env=git.environment, stdout=subprocess.PIPE, stderr=complaint
+            *git.command(*ARCHIVE, tree), cwd=git.folder, env=git.environment, stdout=subprocess.PIPE, stderr=complaint
         )
         assert process.stdout
         try:
@@ -73,7 +73,7 @@ async def stream_archive(git: Git, tree: str) -> AsyncGenerator[bytes, None]:
 @contextmanager
 def object_reader(git: Git) -> Iterator[Callable[[str], bytes]]:
     with subprocess.Popen(
-        ["git", "cat-file", "--batch"],
+        git.command("cat-file", "--batch"),
         cwd=git.folder,
         env=git.environment,
         stdin=subprocess.PIPE,
@@ -89,6 +89,7 @@ def object_reader(git: Git) -> Iterator[Callable[[str], bytes]]:
             header = process.stdout.readline().split()
             if len(header) != 3:
                 raise GitError(f"object {oid} is missing from the repository")
+            git.check_size(f"object {oid}", int(header[2]))
             return process.stdout.read(int(header[2]) + 1)[:-1]
 
         yield read

@@ -3,13 +3,13 @@
 from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import aiohttp
 from pydantic import Field
 
 from proofplane.adapters.git.mirror import Credential
-from proofplane.api.base import Model, ObjectId, Sha256
+from proofplane.api.base import Model, ObjectId
 from proofplane.api.errors import NoEvidenceError
 from proofplane.api.frozen import Frozen
 from proofplane.api.plan import Plan
@@ -19,17 +19,20 @@ from proofplane.api.replay import CausalReplaySpec
 SOCKET = "/run/proofplane/git.sock"
 REFUSED = 422
 EVICTED = "CacheEvicted"
+KEY = "[-a-z0-9]{1,63}_[0-9a-f]{64}"  # Of a mirror or an upload: its namespace, and a digest.
+
+Key = Annotated[str, Field(pattern=f"^{KEY}$")]
 
 
 class PlanRequest(Model):
-    repository: Sha256  # Names the mirror or the upload.
+    repository: Key
     spec: ProofRunSpec
     protocols: list[str]
     credential: Credential = Field(default_factory=Credential)
 
 
 class FreezeRequest(Model):
-    repository: Sha256
+    repository: Key
     spec: CausalReplaySpec
     refs: dict[str, str]
     protocols: list[str]
@@ -44,7 +47,7 @@ class RefsRequest(Model):
 
 
 class ArchiveRequest(Model):
-    repository: Sha256
+    repository: Key
     tree: ObjectId
 
 

@@ -1,10 +1,11 @@
 """Git credentials: Secrets in the operator's namespace, each granted to namespaces and to a URL prefix."""
 
 import base64
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
 from proofplane.adapters.git.mirror import Credential
 from proofplane.adapters.kube.client import SECRETS, Kube
-from proofplane.api.base import GROUP
+from proofplane.api.base import GROUP, Json
 from proofplane.api.errors import NoEvidenceError
 from proofplane.rules.access import credential_applies
 
@@ -20,5 +21,18 @@ async def granted_credential(kube: Kube, home: str, name: str, *, namespace: str
         raise NoEvidenceError(
             "CredentialNotGranted", f"no credential named {name} is granted to namespace {namespace} for {url}"
         )
-    data = secret.get("data", {})
-    return Credential(**{field: base64.b64decode(data.get(key, "")).decode().strip() for field, key in _KEYS.items()})
+    return credential_in(secret)
+
+
+def credential_in(secret: Json) -> Credential:
+    """As editors and shells save such files: with a byte order mark, in UTF-16, or with CRLF, which ssh refuses."""
+    found = {}
+    for field, key in _KEYS.items():
+        raw = base64.b64decode(secret.get("data", {}).get(key, ""))
+        try:
+            text = raw.decode("utf-16" if raw.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
+        except UnicodeDecodeError:
+            message = f"{key} of credential {secret['metadata']['name']} is not UTF-8: an admin stores it again"
+            raise NoEvidenceError("RepositoryUnreachable", message) from None
+        found[field] = text.replace("\r\n", "\n").strip()
+    return Credential(**found)

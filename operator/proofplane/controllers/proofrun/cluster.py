@@ -89,7 +89,8 @@ class _Proving(Conduct[ProofRun, Concluded, Proof]):
     def issue(self, concluded: Concluded) -> tuple[Receipt[Proof], bytes]:
         result = gate.settle(self.run.spec, self._with_plan(self.described(concluded[0])))
         result.claims, result.finished_at = claims.of_proof(self.run.spec, result, concluded[1]), clock.now()
-        return proofrun.issue(self.run, result, concluded[1], self.bench.key)
+        publishable = self.confinement.publishable
+        return proofrun.issue(self.run, publishable(result), publishable(concluded[1]), self.bench.key)
 
     def interim_status(self, run: ProofRun, course: Course) -> Observed:
         return status.run_status(run, self._with_plan(Result(**dict(course))), clock.now())

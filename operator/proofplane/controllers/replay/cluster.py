@@ -91,7 +91,9 @@ class _Replaying(Conduct[CausalReplay, ReplayResult, Replay]):
         return verdict.without_evidence(reason, message)
 
     def issue(self, concluded: ReplayResult) -> tuple[Receipt[Replay], bytes]:
-        result = verdict.settle(self.run.spec, self._with_source(self.described(concluded)))
+        result = self.confinement.publishable(
+            verdict.settle(self.run.spec, self._with_source(self.described(concluded)))
+        )
         result.finished_at = clock.now()
         return replay.issue(self.run, design.digest(self.run.spec), result, self.bench.key), b""
 

@@ -120,9 +120,7 @@ def _unfinished(who: str, output: StepOutput) -> Finding | None:
 
 
 def _tail(output: StepOutput, mask: Mask) -> str | None:
-    """Masked before it is cut, so that no half of a secret is left."""
-    kept = (mask(each).rstrip()[-limits.ACTION_OUTPUT_KEPT :] for each in (output.stdout, output.stderr))
-    return "\n".join(filter(None, kept)) or None
+    return output.ending(mask, limits.ACTION_OUTPUT_KEPT) or None
 
 
 def _last_line(tail: str | None) -> str:
