@@ -8,7 +8,7 @@ import time
 import pytest
 from support.chart import CHART, upgraded
 from support.kube import BUSYBOX, FINISHED, SANDBOXES, SYSTEM, binding, eventually, resource
-from support.lab import LAB, WORKER, step
+from support.lab import LAB, WORKER, custom, step
 from support.replays import design, says
 from support.repos import ADAPTER_BUG, ADAPTER_FIX, git, make_repo
 from support.retention import PRUNE, Tenant
@@ -138,24 +138,22 @@ def test_a_token_that_a_run_prints_stays_out_of_its_receipt(kubectl, tenant, qui
 
 
 def test_an_author_reaches_no_evidence_profile_or_target_of_another_namespace(kubectl, tenant, proven):
-    def create(kind, **spec):
-        tenant("create", "--as=tenant-author", body=resource(kind, spec, "theirs", tenant.namespace))
+    def create(kind, name="theirs", **spec):
+        tenant("create", "--as=tenant-author", body=resource(kind, spec, name, tenant.namespace))
 
-    def status(kind):
-        return kubectl.get(kind, "theirs", "-n", tenant.namespace)["status"]
+    def status(kind, name="theirs"):
+        return kubectl.get(kind, name, "-n", tenant.namespace)["status"]
 
-    def reasons():
-        found = [each.get("reason") for each in status("runbookrun").get("steps", [])]
-        return all(found) and found
-
-    theirs = step("a", verifiers=[{"receipt": proven[BUSYBOX]}], awaitClaim=False)
-    create("Runbook", steps=[theirs, step("under-the-labs-profile", needs=[], awaitClaim=False)])
+    create("Runbook", "profile", steps=[step("a", verifiers=[custom("true")])])
+    create("RunbookRun", "profile", runbook="profile")
+    create("Runbook", steps=[step("a", verifiers=[{"receipt": proven[BUSYBOX]}], awaitClaim=False)])
     create("RunbookRun", runbook="theirs")
     target, consumers = {"namespace": LAB, "deployment": "store"}, {"users": [WORKER]}
     create(
         "EarnedTool", target=target, consumers=consumers, evidence=[proven[BUSYBOX]], candidates=[candidate(deploy())]
     )
-    assert eventually(reasons) == ["NoSuchRun", "ProfileNotGranted"]
+    assert eventually(lambda: status("runbookrun").get("steps", [{}])[0].get("reason")) == "NoSuchRun"
+    eventually(lambda: status("runbookrun", "profile").get("reason") == "ProfileNotGranted", 30)
     eventually(lambda: status("earnedtool").get("reason") == "TargetNotGranted", 30)
 
 

@@ -20,6 +20,7 @@ from support import servers
 from support.repos import ADAPTER_BUG, ADAPTER_FIX, GIT_ENV, commit, diff, git, make_repo
 
 from proofplane.adapters.devcluster import git_http
+from proofplane.adapters.git import depot
 from proofplane.adapters.git.cache import Bounds
 from proofplane.adapters.git.checkout import Checkout
 from proofplane.adapters.git.mirror import Credential
@@ -275,6 +276,30 @@ def test_a_namespace_fills_only_its_share_and_evicts_only_its_own(remote, servin
     serving(work, 4 * MIB, 50)
     with pytest.raises(NoEvidenceError, match="fill a namespace's share"):  # After a restart too.
         serving(lambda sources: send(sources, second, serving.spool), 4 * MIB, 50)
+
+
+def test_a_namespace_whose_plans_never_end_holds_up_no_other(remote, serving, monkeypatch):
+    folder, url = remote.add()
+    begun, may_end, make_plan = [], threading.Event(), depot.make_plan
+
+    def endless(git, spec, *rest):
+        if spec.setup_command:
+            begun.append(spec)
+            may_end.wait()
+        return make_plan(git, spec, *rest)
+
+    async def work(sources):
+        slow = asyncio.gather(*(head_of(sources, run(url, setupCommand=f": {number}")) for number in range(5)))
+        try:
+            while len(begun) < 3:
+                await asyncio.sleep(0.01)
+            return await asyncio.wait_for(head_of(sources, run(url, namespace="b")), 60)
+        finally:
+            may_end.set()
+            await slow
+
+    monkeypatch.setattr(depot, "make_plan", endless)
+    assert serving(work) == git(folder, "rev-parse", "fix")
 
 
 def test_uploads_that_fill_a_share_still_get_their_plans(remote, serving, monkeypatch):

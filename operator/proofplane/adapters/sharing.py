@@ -1,13 +1,28 @@
-"""Doing once what many ask for at the same time."""
+"""Doing once what many ask for at the same time, and only so much at once."""
 
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
 
 T = TypeVar("T")
+
+
+class Turns:
+    """So many at once, and never all for one namespace, whose work may be slow on purpose."""
+
+    def __init__(self, width: int) -> None:
+        self._width, self._all = width, asyncio.Semaphore(width)
+        self._own: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def take(self, namespace: str) -> AsyncIterator[None]:
+        async with self._own.setdefault(namespace, asyncio.Semaphore(self._width - 1)), self._all:
+            yield
 
 
 @dataclass
@@ -21,23 +36,27 @@ class Batches(Generic[T]):
     """One batch of a key runs at a time. Nobody joins one that has begun, so no answer is older than its question."""
 
     def __init__(self, width: int) -> None:
-        self._turns = asyncio.Semaphore(width)
+        self._turns = Turns(width)
         self._last: dict[Hashable, _Batch[T]] = {}
 
-    async def join(self, key: Hashable, items: Iterable[str], work: Callable[[set[str]], Awaitable[T]]) -> T:
+    async def join(
+        self, namespace: str, key: Hashable, items: Iterable[str], work: Callable[[set[str]], Awaitable[T]]
+    ) -> T:
         """`work` gets the items of all who joined, and must be the same for one key."""
         batch = self._last.get(key)
         if batch is None or batch.begun:
-            batch = self._last[key] = self._after(batch, key, work)
+            batch = self._last[key] = self._after(batch, namespace, key, work)
         batch.items.update(items)
         return await asyncio.shield(batch.task)
 
-    def _after(self, before: _Batch[T] | None, key: Hashable, work: Callable[[set[str]], Awaitable[T]]) -> _Batch[T]:
+    def _after(
+        self, before: _Batch[T] | None, namespace: str, key: Hashable, work: Callable[[set[str]], Awaitable[T]]
+    ) -> _Batch[T]:
         async def run(earlier: list[asyncio.Task[T]]) -> T:
             try:
                 if earlier:
                     await asyncio.wait([earlier.pop()])
-                async with self._turns:
+                async with self._turns.take(namespace):
                     batch.begun = True
                     return await work(batch.items)
             finally:

@@ -15,7 +15,7 @@ from proofplane.adapters.git.cache import Bounds, Cache, Shelf
 from proofplane.adapters.git.command import Git, GitError
 from proofplane.adapters.git.planner import Origin, make_plan
 from proofplane.adapters.git.service import EVICTED, FreezeRequest, PlanRequest, RefsRequest
-from proofplane.adapters.sharing import Batches, Recent
+from proofplane.adapters.sharing import Batches, Recent, Turns
 from proofplane.api import limits
 from proofplane.api.base import is_id
 from proofplane.api.errors import NoEvidenceError
@@ -34,12 +34,12 @@ class Depot:
         self._empty = replace(Git.bare(Path(tempfile.mkdtemp(prefix="empty-", dir=folder))), memory=bounds.memory)
         self._listings: Batches[dict[str, str]] = Batches(_LISTINGS)
         self._fetches: Batches[mirror.Fetched] = Batches(_FETCHES)
-        self._planning, self._archiving = asyncio.Semaphore(_PLANS), asyncio.Semaphore(_ARCHIVES)
+        self._planning, self._archiving = Turns(_PLANS), Turns(_ARCHIVES)
         self._plans, self._archives = Recent(16 * limits.MIB, 600), Recent(16 * limits.MIB, 60)
         self._threads = ThreadPoolExecutor(_LISTINGS + _FETCHES + _UPLOADS + _PLANS + 4)
         # Threads of their own: remotes that hang must not hold up runs, nor long fetches a gate.
         self._looking = ThreadPoolExecutor(_LISTINGS)
-        self._founding, self._indexing = asyncio.Lock(), asyncio.Semaphore(_UPLOADS)
+        self._founding, self._indexing = asyncio.Lock(), Turns(_UPLOADS)
         self._receiving: set[str] = set()
 
     async def plan(self, asked: PlanRequest) -> bytes:
@@ -107,7 +107,7 @@ class Depot:
                             break
                 if digest.hexdigest() != expected.sha256:
                     raise NoEvidenceError("UploadDamaged", "the upload is not the one that spec.upload names")
-                async with self._indexing:
+                async with self._indexing.take(shelf.namespace):
                     await self._in_thread(lambda: shelf.source("index-pack", pack.name))
                 await self._in_thread(lambda: self._cache.recount(shelf))
                 for name in ("upload.idx", "upload.pack"):
@@ -149,12 +149,16 @@ class Depot:
                 return mirror.fetch(remote, url, ids, with_branches=any(map(is_id, names)))
 
         access = (asked.repository, asked.credential.model_dump_json(), *asked.protocols)
-        refs = await self._listings.join(access, names, lambda every: self._in_thread(lambda: listing(every)))
+        refs = await self._listings.join(
+            shelf.namespace, access, names, lambda every: self._in_thread(lambda: listing(every))
+        )
         ids = [mirror.wanted(url, name, refs) for name in names]
         fetched: mirror.Fetched = {each: shelf.commits[each] for each in ids if each in shelf.commits}
         if missing := set(ids) - fetched.keys():
             await self._found(shelf)
-            fetched |= await self._fetches.join(access, missing, lambda every: self._in_thread(lambda: fetch(every)))
+            fetched |= await self._fetches.join(
+                shelf.namespace, access, missing, lambda every: self._in_thread(lambda: fetch(every))
+            )
         commits = [mirror.outcome(url, name, fetched.get(each)) for name, each in zip(names, ids, strict=True)]
         if len(shelf.commits) > _KNOWN_COMMITS:
             shelf.commits.clear()
@@ -167,7 +171,7 @@ class Depot:
             self._cache.recount(shelf)
             return made.encode()
 
-        async with self._planning:
+        async with self._planning.take(shelf.namespace):
             return await self._in_thread(counted)
 
     async def _small_archive(self, shelf: Shelf, tree: str) -> bytes:
@@ -181,7 +185,7 @@ class Depot:
     async def _stream(self, shelf: Shelf, tree: str) -> AsyncGenerator[bytes, None]:
         if not shelf.is_whole:
             raise NoEvidenceError(EVICTED, "the repository has left the git cache: raise git.cacheSize")
-        async with self._archiving, aclosing(objects.stream_archive(shelf.work, tree)) as chunks:
+        async with self._archiving.take(shelf.namespace), aclosing(objects.stream_archive(shelf.work, tree)) as chunks:
             try:
                 async for chunk in chunks:
                     yield chunk
