@@ -111,7 +111,6 @@ CASES = {
     "deep XML": ("nests", lambda: junit(b"<testsuite>" * 100_000)),
     "XML entities": ("document type", lambda: junit(b'<!DOCTYPE a [<!ENTITY a "a">]><testsuite>&a;</testsuite>')),
     "XML attributes": ("attributes", lambda: junit(b"<testsuite" + b" a=''" * 3_000_000 + b"/>")),
-    "XML in punycode": ("character set", lambda: junit(b'<?xml version="1.0" encoding="punycode"?>-' + b"a" * MIB)),
     "a suite's name in each test": (
         "expands",
         lambda: junit(b'<testsuite name="%s">%s</testsuite>' % (b"a" * MIB, b'<testcase name="t"/>' * 5000)),

@@ -44,7 +44,7 @@ def test_a_contract_may_be_saved_on_windows():
         (f"{CONTRACT}reveiw: true", "reveiw"),
         (f"{CONTRACT}read_before_edit: true", "read_before_edit"),
         (f"{CONTRACT}review: true\nreview: false", "repeats the key"),
-        (f"{CONTRACT}review:", "boolean"),
+        (f"{CONTRACT}review:", "has no value"),
         (f"{CONTRACT}context: [../secret]", "inside the repository"),
         (f"{CONTRACT}    baseline: true", "needs the inputs"),
         (f"{CONTRACT}    unchangedInputs: true", "needs baseline"),

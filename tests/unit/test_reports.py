@@ -80,11 +80,18 @@ def test_an_entry_for_a_whole_file_is_no_test(name):
     assert (run.cases, run.broken_files[""].outcome) == ({}, "CollectionError")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "iso-8859-1", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 @given(name=st.text("aé \"'<&\\[]", min_size=1))
-def test_names_stay_whole_in_any_encoding(encoding, name):
+def test_names_stay_whole_in_any_form_of_unicode(encoding, name):
     text = f'<?xml version="1.0" encoding="{encoding}"?><testsuite><testcase name={quoteattr(name)}/></testsuite>'
     assert outcomes(junit(text.encode(encoding))) == {name: "Passed"}
+
+
+@pytest.mark.parametrize("declared", [b"iso-8859-1", b"zlib", b"unicode_escape"])
+def test_neither_a_declaration_nor_stray_bytes_in_the_output_change_a_result(declared):
+    case = b'<testcase name="a"><system-out>\xe9 \\u003cb</system-out></testcase>'
+    report = b'<?xml version="1.0" encoding="%s"?><testsuite>%s</testsuite>' % (declared, case)
+    assert outcomes(junit(report)) == {"a": "Passed"}
 
 
 WHOLE = suite('<testcase name="a"/><testcase name="b"><failure>x</failure></testcase>')
@@ -101,10 +108,9 @@ def test_one_cut_or_junk_report_voids_the_others(content):
     [
         (b'<!DOCTYPE a [<!ENTITY x "xx"><!ENTITY y "&x;&x;">]><testsuite>&y;</testsuite>', "document type"),
         (b"<testsuite>" * 100_000, "deep"),
-        (b'<?xml version="1.0" encoding="zlib"?><testsuite/>', "zlib"),
         (b"<project/>", "root"),
     ],
-    ids=["entities", "depth", "encoding", "root"],
+    ids=["entities", "depth", "root"],
 )
 def test_unsafe_or_foreign_xml_is_refused(content, cause):
     assert cause in junit(content).fault.message

@@ -1,11 +1,11 @@
 """Receipts and public keys in files, as people save them."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
 from proofplane.api import limits
+from proofplane.api.base import text_of
 from proofplane.api.errors import InputError
 from proofplane.receipts.keyring import Keyring
 
@@ -15,11 +15,6 @@ def bundle(file: BinaryIO) -> str:
     if len(content) > limits.BUNDLE_BYTES:
         raise InputError(f"{file.name} is larger than any receipt: the limit is {limits.BUNDLE_BYTES} bytes")
     return text_of(content)
-
-
-def text_of(content: bytes) -> str:
-    """PowerShell's > writes UTF-16."""
-    return content.decode(json.detect_encoding(content), "replace")
 
 
 def bundle_at(path: Path) -> str:

@@ -1,5 +1,6 @@
 """What every kind shares: naming, metadata, phases and conditions."""
 
+import json
 import re
 import secrets
 from collections import Counter
@@ -202,3 +203,8 @@ class Resource(Model):
 
 def column(name: str, path: str, type: str = "string", *, wide: bool = False) -> Json:
     return {"name": name, "type": type, "jsonPath": path, "priority": int(wide)}
+
+
+def text_of(content: bytes, errors: str = "replace") -> str:
+    """PowerShell's > writes UTF-16."""
+    return content.decode(json.detect_encoding(content), errors)

@@ -1,6 +1,5 @@
 """The values in a YAML or JSON file, as people save it."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from yaml.cyaml import CParser  # type: ignore[attr-defined]
 from yaml.resolver import Resolver
 
 from proofplane.api import limits
-from proofplane.api.base import GROUP, clip
+from proofplane.api.base import GROUP, clip, text_of
 from proofplane.api.errors import InputError
 
 _EXPECTED = re.compile(r"(items\.)?spec\.observations\.(control|bad|revert)\b")
@@ -50,7 +49,7 @@ def _cause(error: Exception, content: bytes) -> str:
     """With the line spelled out, since a tab or a no-break space cannot be seen."""
     if not (isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark)):
         return clip(" ".join(str(error).split()))
-    line = "".join(content.decode(json.detect_encoding(content), "replace").split("\n")[mark.line : mark.line + 1])
+    line = "".join(text_of(content).split("\n")[mark.line : mark.line + 1])
     begun = f"{error.context} from line {error.context_mark.line + 1}, " if error.context_mark else ""
     said = clip(f"{begun}{error.problem}")
     return f"line {mark.line + 1}, column {mark.column + 1}: {said}, near {line[max(mark.column - 30, 0) :][:60]!r}"

@@ -12,9 +12,8 @@ from pydantic.alias_generators import to_camel
 from proofplane.adapters.farm import plan as plans
 from proofplane.adapters.git import history
 from proofplane.adapters.kube.submission import Session
-from proofplane.adapters.receipt_files import text_of
 from proofplane.api import documents, limits
-from proofplane.api.base import Json, refuse, validated
+from proofplane.api.base import Json, refuse, text_of, validated
 from proofplane.api.errors import InputError
 from proofplane.api.farm import Farm, Item
 from proofplane.api.proofrun import ProofRunSpec

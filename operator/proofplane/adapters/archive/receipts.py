@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from proofplane.adapters import receipt_files
 from proofplane.adapters.archive import store
-from proofplane.api.base import is_name
+from proofplane.api.base import is_name, text_of
 from proofplane.api.errors import InputError, VerificationError
 from proofplane.api.result import Detail
 from proofplane.receipts import statement
@@ -47,7 +46,7 @@ class Archive:
         """None if there is none. Raises unless `key` signed it for this very run."""
         if (content := await self.store.read(key_of(kind.kind, run, BUNDLE))) is None:
             return None
-        receipt = statement.verify(receipt_files.text_of(content), key, kind)
+        receipt = statement.verify(text_of(content), key, kind)
         if (signed := receipt.statement.predicate.run) != run:
             raise VerificationError(f"it belongs to another run, {signed.namespace}/{signed.name}")
         return receipt

@@ -1,11 +1,10 @@
 """Git credentials: Secrets in the operator's namespace, each granted to namespaces and to a URL prefix."""
 
 import base64
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
 from proofplane.adapters.git.mirror import Credential
 from proofplane.adapters.kube.client import SECRETS, Kube
-from proofplane.api.base import GROUP, Json
+from proofplane.api.base import GROUP, Json, text_of
 from proofplane.api.errors import NoEvidenceError
 from proofplane.rules.access import credential_applies
 
@@ -30,7 +29,7 @@ def credential_in(secret: Json) -> Credential:
     for field, key in _KEYS.items():
         raw = base64.b64decode(secret.get("data", {}).get(key, ""))
         try:
-            text = raw.decode("utf-16" if raw.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
+            text = text_of(raw, "strict")
         except UnicodeDecodeError:
             message = f"{key} of credential {secret['metadata']['name']} is not UTF-8: an admin stores it again"
             raise NoEvidenceError("RepositoryUnreachable", message) from None
