@@ -18,6 +18,7 @@ from proofplane.api.errors import QuotaFullError
 from proofplane.api.profile import SandboxProfile
 from proofplane.controllers import attempts
 from proofplane.workloads import sandbox
+from proofplane.workloads.step import Limits, Step
 
 UNPROBED = {"network": {"allowUnisolated": True}}
 
@@ -130,6 +131,27 @@ def test_a_job_that_a_queue_keeps_suspended_is_not_late(cluster):
             await kube.patch(JOBS.at(SANDBOXES, box.name), {"spec": {"suspend": False}})
             await started
             await box.discard()
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("way", ["run", "prepare"])
+def test_no_step_begins_before_the_pods_status_has_its_address(cluster, way):
+    profile = SandboxProfile.model_validate(resource("SandboxProfile", {"namespace": SANDBOXES}, namespace=None))
+
+    async def scenario():
+        async with (
+            aclosing(await Kube.for_user(file=str(cluster.kubeconfig))) as kube,
+            aclosing(PodWatch(kube)) as watch,
+        ):
+            for _ in range(4):
+                manifest = sandbox.job(sandbox.job_name(secrets.token_hex()), profile, BUSYBOX, shim.script(), {}, 60)
+                box = await JobSandbox.create(watch, manifest, 60)
+                await getattr(box, way)("first", Step("true", Limits(60, 60, 1024)))
+                status = box.pod["status"]
+                await box.discard()
+                assert "podIP" in status
 
     asyncio.run(scenario())
 

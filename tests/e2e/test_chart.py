@@ -47,6 +47,13 @@ def test_proxy_ca_and_pull_secrets_reach_the_pod(kubectl):
     kubectl.tool("kubectl", "apply", "--dry-run=server", "-f", "-", stdin=text)
 
 
+def test_only_its_own_policy_keeps_a_probe_from_the_closed_port(kubectl, lab):
+    """To a plugin that lags, a new sandbox is a stranger like this pod, and the probe must find it unconfined."""
+    program = "import socket, sys; print(socket.create_connection((sys.argv[1], 8082), 5).recv(16).decode())"
+    address = kubectl.operator()["status"]["podIP"]
+    assert kubectl("exec", "-n", LAB, "deploy/store", "--", "python3", "-c", program, address).strip() == "proofplane"
+
+
 @pytest.mark.full
 def test_the_webhook_announces_approvals_and_escalations_until_it_is_heard(kubectl, lab):
     def texts():

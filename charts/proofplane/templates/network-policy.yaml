@@ -24,8 +24,10 @@ spec:
       {{- with $own.consumers }}
       from: {{ toJson . }}
       {{- end }}
-    # Both, so that only a sandbox's own policy can keep the isolation probe from the second.
-    - ports: [{protocol: TCP, port: 8081}, {protocol: TCP, port: 8082}]
+    # Open to all, even to a pod that the network plugin does not know yet: only the isolation probe's own policy may
+    # keep it from this port.
+    - ports: [{protocol: TCP, port: 8082}]
+    - ports: [{protocol: TCP, port: 8081}]
       from:
         {{- range .Values.sandboxNamespaces }}
         - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ . | quote }}}}

@@ -90,6 +90,7 @@ class JobSandbox:
         await self._guarded(lambda shim: shim.store(name, file), file.stat().st_size // _SLOWEST_BYTES_A_SECOND)
 
     async def run(self, name: str, step: Step) -> StepOutput:
+        await self.address()  # Some network plugins confine a pod only once its status has one.
         return await self._guarded(lambda shim: shim.run(name, step), step.limits.seconds)
 
     async def connect(self) -> None:
@@ -98,6 +99,7 @@ class JobSandbox:
     async def prepare(self, name: str, step: Step) -> None:
         self._step_seconds[name] = step.limits.seconds
         await self._guarded(lambda shim: shim.prepare(name, step))
+        await self.address()
 
     async def release(self, name: str) -> StepOutput:
         seconds = self._step_seconds.get(name, self._guest.work_seconds if self._guest else 0)
