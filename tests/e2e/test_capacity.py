@@ -101,6 +101,20 @@ def test_a_run_that_fills_the_quota_is_not_started_anew_for_the_next_leaders_pro
     eventually(lambda: kubectl.get("sandboxprofile", "default")["status"]["conditions"][0]["status"] == "True")
 
 
+@pytest.mark.full
+def test_a_grant_that_is_withdrawn_while_work_waits_for_its_turn_is_gone(kubectl, quick, slow, lab, profile):
+    name = profile(allowedNamespaces=[LAB], usedFor=["Candidate", "Verifier"], defaultImage=BUSYBOX, **UNPROBED)
+    passes = {"profile": name, "custom": {"command": """echo 'PROOFPLANE_RESULT={"verdict": "pass"}'"""}}
+    with upgraded(kubectl, "concurrency.sandboxes=2", "concurrency.reservedPercent=0"):
+        kubectl.running_pods(first := kubectl.start(**slow))
+        proof, run = kubectl.start(LAB, **quick, profile=name), lab.run(step("a", awaitClaim=False, verifiers=[passes]))
+        eventually(lambda: "proofplane_runs_waiting 2.0" in kubectl.metrics())
+        kubectl("patch", "sandboxprofile", name, "--type=merge", "-p", '{"spec": {"allowedNamespaces": ["nobody"]}}')
+        kubectl("delete", "proofrun", first)
+        assert kubectl.finish(proof, LAB)["reason"] == "ProfileNotGranted"
+        assert "verdict" not in run.until(lambda status: "verdict" in status or "ProfileNotGranted" in str(status))
+
+
 def test_a_profile_places_its_sandboxes(kubectl, slow, profile):
     name = f"farm-{secrets.token_hex(4)}"
     kubectl("create", "priorityclass", name, "--value=-5")

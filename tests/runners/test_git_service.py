@@ -236,6 +236,15 @@ def test_what_is_too_large_or_unreachable_says_so_and_leaves_nothing(remote, ser
     assert [each.name[:5] for each in serving.cache.iterdir()] == ["empty"]
 
 
+def test_a_status_write_that_times_out_is_not_taken_for_a_missing_upload(serving):
+    async def ask():
+        raise TimeoutError
+
+    waiting = run(None, "a" * 40, base="b" * 40, upload={"sha256": "0" * 64, "size": 1})
+    with pytest.raises(TimeoutError):
+        serving(lambda sources: sources.await_upload(waiting, ask))
+
+
 def test_an_upload_outlasts_a_restart_and_makes_room_only_once_it_is_orphaned(remote, serving, monkeypatch):
     folder, url = remote.add(data=noise(MIB))
     base, head = git(folder, "rev-parse", "main", "fix").split()

@@ -21,7 +21,8 @@ def crowded(earlier, recorded):
     async def found_open(_):
         raise NoEvidenceError("IsolationNotEnforced", "a port was open")
 
-    profiles = SimpleNamespace(isolation=no_room, await_isolation=found_open, namespaces=[])
+    profiles = SimpleNamespace(isolator=SimpleNamespace(check=no_room, recheck=no_room, await_room=found_open))
+    profiles.delete_jobs = lambda _: asyncio.sleep(0)
     unused = SimpleNamespace(delete=None)  # These attempts have no Jobs.
     return Confinement(profiles, Attempts(unused, profiles, "uid", earlier), recorded)
 

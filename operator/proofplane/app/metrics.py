@@ -42,7 +42,7 @@ def refresh(profiles: ProfileController) -> None:
     SANDBOXES.labels("Busy").set(slots.room.busy[TOTAL])
     SANDBOXES.labels("Spare").set(slots.room.idle[TOTAL])
     SANDBOXES.labels("Waiting").set(sum(hold.ask.size for hold in waiting))
-    for gauge, values in ((ISOLATION, profiles.enforced), (POOL, profiles.pool.ready)):
+    for gauge, values in ((ISOLATION, profiles.isolator.enforced), (POOL, profiles.pool.ready)):
         gauge.clear()
         for profile, value in values.items():
             gauge.labels(profile).set(value)

@@ -29,6 +29,14 @@ class Wanted:
     calls: tuple[str, int] | None = None  # For an oracle: the role that it may reach, and the port.
 
 
+async def confirm(*sandboxes: JobSandbox) -> None:
+    """Evidence counts only from known images, in pods that stayed sound."""
+    try:
+        await asyncio.wait_for(together(*(each.confirm() for each in sandboxes)), _STATUS_SECONDS)
+    except TimeoutError:
+        raise NoEvidenceError("Interrupted", "the kubelet never reported which image a sandbox ran") from None
+
+
 class Attempts:
     def __init__(
         self, kube: Kube, profiles: ProfileController, uid: str, earlier: Sequence[Attempt], *, urgent: bool = True
@@ -128,12 +136,7 @@ class Attempts:
         await together(*(each.await_running() for each in self.sandboxes.values()))
 
     async def confirm(self, *roles: str) -> None:
-        """Evidence counts only from known images, in pods that stayed sound."""
-        used = [self.sandboxes[role].confirm() for role in roles if role in self.sandboxes]
-        try:
-            await asyncio.wait_for(together(*used), _STATUS_SECONDS)
-        except TimeoutError:
-            raise NoEvidenceError("Interrupted", "the kubelet never reported which image the sandboxes ran") from None
+        await confirm(*(self.sandboxes[role] for role in roles if role in self.sandboxes))
 
     def digests(self, roles: Iterable[str]) -> list[str]:
         """The different images that these are known to run."""
@@ -159,9 +162,9 @@ class Attempts:
         await together(*(each.close(dismiss=dismiss) for each in sandboxes.values()))
 
     async def discard(self) -> None:
-        """Deletes the Jobs. By name where it can: a selector makes the API server read every Job of the namespace."""
+        """Deletes the Jobs."""
         await self.close(dismiss=True)
         await together(*map(self._kube.delete, self._jobs))
         self._jobs.clear()
-        for namespace in self._profiles.namespaces if self._taken_over else ():
-            await self._kube.delete(JOBS.at(namespace), labelSelector=f"{sandbox.OWNER_LABEL}={self._uid}")
+        if self._taken_over:
+            await self._profiles.delete_jobs(self._uid)

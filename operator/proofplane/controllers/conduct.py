@@ -7,11 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from proofplane.adapters import clock
+from proofplane.adapters.git.mirror import Credential
 from proofplane.adapters.kube import receipt_store
 from proofplane.adapters.kube.client import TRANSIENT, ApiError, Kind, Kube
+from proofplane.adapters.kube.memory import Memory
 from proofplane.adapters.kube.status import GoneError, announce, read_again, write_status
 from proofplane.adapters.tasks import cancel, first_of
 from proofplane.api import limits
@@ -26,14 +28,13 @@ from proofplane.controllers.attempts import Attempts
 from proofplane.controllers.confinement import Confinement
 from proofplane.controllers.lifecycle import Lifecycles
 from proofplane.controllers.profile import ProfileController
-from proofplane.controllers.slots import Hold
 from proofplane.controllers.sources import Sources
+from proofplane.controllers.ticket import Ticket
 from proofplane.receipts.envelope import PrivateKey
 from proofplane.receipts.keyring import Keyring
 from proofplane.receipts.proofrun import Proof
 from proofplane.receipts.replay import Replay
-from proofplane.receipts.statement import Receipt
-from proofplane.rules import pods
+from proofplane.receipts.statement import Identity, Receipt
 from proofplane.rules.lifecycle import Evidence
 from proofplane.rules.slots import Ask, Rank
 from proofplane.rules.status import with_lifecycle
@@ -43,7 +44,7 @@ C = TypeVar("C")
 P = TypeVar("P", bound=Proof | Replay)
 S = TypeVar("S", bound=Course)
 
-_QUEUED, _BEHIND_OTHERS = "Queued", "waiting for other runs to end"
+_QUEUED = "Queued"
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +72,14 @@ class Bench:
         return found if found and found["status"]["phase"] not in FINISHED else None
 
 
+class Grant(NamedTuple):
+    """What a run may use."""
+
+    profile: SandboxProfile
+    images: dict[str, str]  # For each of its sandboxes, by role.
+    credential: Credential
+
+
 class Conduct(ABC, Generic[R, C, P]):
     """One reconcile, as long as the run. An error leaves the sandboxes as they are, for the next to take up.
 
@@ -82,7 +91,7 @@ class Conduct(ABC, Generic[R, C, P]):
     def __init__(self, bench: Bench, run: R, changed: asyncio.Event) -> None:
         self.bench, self.kube, self.run, self.changed = bench, bench.kube, run, changed
         self.rank = Rank.of(run.spec.priority)
-        self._hold: Hold | None = None
+        self._ticket = Ticket(bench.profiles.slots)
         self._starting: asyncio.Task[None] | None = None
         self.attempts = Attempts(
             self.kube, bench.profiles, run.metadata.uid, run.status.attempts, urgent=self.rank != Rank.LOW
@@ -95,11 +104,11 @@ class Conduct(ABC, Generic[R, C, P]):
         """Whatever must be waited for before the run takes its turn."""
 
     @abstractmethod
-    async def needs(self) -> tuple[SandboxProfile, int]:
-        """Its profile and its number of sandboxes. Refuses a run that could not start, before it waits."""
+    async def admit(self) -> Grant:
+        """Refuses a run that could not start. Asked again after any wait, in which a grant can be withdrawn."""
 
     @abstractmethod
-    async def attempt(self) -> C: ...
+    async def attempt(self, grant: Grant) -> C: ...
 
     @abstractmethod
     def without_evidence(self, reason: str, message: str) -> C: ...
@@ -141,10 +150,10 @@ class Conduct(ABC, Generic[R, C, P]):
 
     def _leave_turn(self) -> None:
         """Sandboxes that an error leaves running go on counting, until the next reconcile takes them up."""
-        if self._hold and self.attempts.under_way:
-            self.bench.profiles.slots.leave(self._hold)
+        if self._ticket.hold and self.attempts.under_way:
+            self.bench.profiles.slots.leave(self._ticket.hold)
         else:
-            self.bench.profiles.slots.release(self._hold)
+            self._ticket.release()
 
     async def report(self, phase: Phase, reason: str, message: str) -> None:
         course = self.described(Course(phase=phase, reason=reason, message=clip(message)))
@@ -157,10 +166,14 @@ class Conduct(ABC, Generic[R, C, P]):
         await self.report(Phase.RUNNING, reason, message)
         await announce(self.kube, self.run, "Started", message)
 
+    async def record_miss(self, *inputs: str) -> None:
+        """So that no other run on the same inputs opens a gate."""
+        await Memory(self.kube, self.bench.settings.namespace, "missed", inputs).claim(Identity.of(self.run.metadata))
+
     async def _note_start(self) -> None:
         await self.attempts.running()
-        if self._hold:
-            self.bench.profiles.slots.started(self._hold)
+        if self._ticket.hold:
+            self.bench.profiles.slots.started(self._ticket.hold)
 
     def described(self, course: S) -> S:
         """Adds what is known of the run, whatever became of it."""
@@ -219,31 +232,37 @@ class Conduct(ABC, Generic[R, C, P]):
             message = f"the operator failed with {type(error).__name__}: see its log"
             return self.without_evidence("InternalError", message)
 
-    async def _take_turn(self, why: str) -> None:
-        slots, metadata, status = self.bench.profiles.slots, self.run.metadata, self.run.status
+    async def _take_turn(self) -> Grant:
+        ticket, metadata, status = self._ticket, self.run.metadata, self.run.status
+        why = (
+            "waiting for other runs to end" if ticket.quota is None else f"waiting for room in a quota: {ticket.quota}"
+        )
         async with self.bench.intake[metadata.namespace, self.rank]:
-            profile, size = await self.needs()
-            ask = Ask(metadata.namespace, profile.spec.namespace, size, self.rank)
+            grant = await self.admit()
+            ask = Ask(metadata.namespace, grant.profile.spec.namespace, len(grant.images), self.rank)
             since = metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else None
-            self._hold = slots.ask(ask, metadata.uid, since, started=self.attempts.under_way)
-            if not self._hold.granted.is_set() and (status.reason, status.message) != (_QUEUED, clip(why)):
+            hold = ticket.hold = ticket.slots.ask(ask, metadata.uid, since, started=self.attempts.under_way)
+            waits = not hold.granted.is_set()
+            if waits and (status.reason, status.message) != (_QUEUED, clip(why)):
                 await self.report(status.phase, _QUEUED, why)
-        await self._hold.granted.wait()
-        if why != _BEHIND_OTHERS:  # The probe may need the room that the run's own pods would take.
-            await self.confinement.check(profile)
+        if waits:
+            await hold.granted.wait()
+            grant = await self.admit()
+        if ticket.quota is not None:  # The probe may need the room that the run's own pods would take.
+            await self.confinement.check(grant.profile)
+        return grant
+
+    async def _attempt_in_turn(self) -> C:
+        try:
+            return await self.attempt(await (self.admit() if self._ticket.hold else self._take_turn()))
+        except QuotaFullError:
+            await self.attempts.withdraw()
+            raise
 
     async def _try_until_sound(self) -> C:
-        why = _BEHIND_OTHERS
         while True:
             try:
-                if self._hold is None:
-                    await self._take_turn(why)
-                return await self.attempt()
-            except QuotaFullError as error:
-                await self.attempts.withdraw()
-                if self._hold:
-                    self.bench.profiles.slots.quota_full(self._hold)
-                self._hold, why = None, f"waiting for room in a quota: {pods.quota_name(str(error))}"
+                return await self._ticket.through_quotas(self._attempt_in_turn)
             except NoEvidenceError as error:
                 if not self.attempts.records or not self.attempts.may_retry(error.reason, self.run.spec.retries):
                     raise
@@ -254,5 +273,4 @@ class Conduct(ABC, Generic[R, C, P]):
 
     async def _give_back(self) -> None:
         await self.attempts.discard()
-        self.bench.profiles.slots.release(self._hold)
-        self._hold = None
+        self._ticket.release()

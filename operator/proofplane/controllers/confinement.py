@@ -32,7 +32,7 @@ class Confinement:
         """
         earlier, self.isolation = self.isolation, None
         try:
-            self._note(await self._profiles.isolation(profile))
+            self._note(await self._profiles.isolator.check(profile))
         except QuotaFullError:
             if not (earlier and self._attempts.taken_up):
                 raise
@@ -42,11 +42,11 @@ class Confinement:
         """What the receipt will say must still be so. Results are in, so a full quota must not start the run anew."""
         self.isolation = None
         try:
-            self._note(await self._profiles.isolation(profile))
+            self._note(await self._profiles.isolator.recheck(profile))
         except QuotaFullError:
             self._attempts.listed()
             await self._attempts.discard()
-            self._note(await self._profiles.await_isolation(profile))
+            self._note(await self._profiles.isolator.await_room(profile))
 
     def publishable(self, record: M) -> M:
         """Without the token that its sandboxes had, if any. Elsewhere what looks like one is a test's own data."""

@@ -19,8 +19,9 @@ from proofplane.api.profile import SandboxProfile
 from proofplane.api.record import SandboxUse
 from proofplane.api.result import Isolation
 from proofplane.api.vm import Machine
+from proofplane.controllers.attempts import confirm
 from proofplane.controllers.context import Context
-from proofplane.controllers.slots import Hold
+from proofplane.controllers.ticket import Ticket
 from proofplane.receipts import chain
 from proofplane.rules import access
 from proofplane.rules.masking import Mask, Unmaskable
@@ -28,7 +29,7 @@ from proofplane.rules.runbook.plan import Need
 from proofplane.rules.slots import Ask, Rank
 from proofplane.workloads import sandbox
 
-_STATUS_SECONDS, _GONE_SECONDS = 120, 30
+_START_SECONDS, _GONE_SECONDS = 120, 30
 
 
 @dataclass
@@ -59,16 +60,12 @@ class Loan:
     async def confirmed(self) -> SandboxUse:
         """Once the kubelet has said which image it runs."""
         found = self.pod.sandbox
-        try:
-            await asyncio.wait_for(found.confirm(), _STATUS_SECONDS)
-        except TimeoutError:
-            raise NoEvidenceError("Interrupted", "the kubelet never reported which image the sandbox runs") from None
+        await confirm(found)
         return self._use.model_copy(update={"pod_uid": found.pod["metadata"]["uid"], "image_id": found.image_id})
 
 
 async def admit(context: Context, namespace: str, need: Need) -> tuple[SandboxProfile, str]:
-    profile = await context.profiles.read(need.profile)
-    context.profiles.check_namespace(profile)
+    profile = await context.profiles.usable(need.profile)
     if need.built_in:
         access.check_use(profile, namespace, need.use)
         if profile.spec.vm:
@@ -83,8 +80,8 @@ async def admit(context: Context, namespace: str, need: Need) -> tuple[SandboxPr
 class _Seat:
     """One need's sandbox, from the wait for its turn until it is dropped."""
 
+    ticket: Ticket
     pod: asyncio.Task[Pod] = field(init=False)
-    hold: Hold | None = None
     kept: bool = False  # It holds an action, which no other run may displace.
     dropped: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -108,8 +105,8 @@ class Pods:
     async def take_over(self, acting: dict[Need, SandboxUse]) -> None:
         """After a restart. An action's sandbox holds its result; the others hold nothing that is needed."""
         for need, use in acting.items():
-            seat = self._seats[need] = _Seat(kept=True)
-            seat.hold = self._slots.ask(self._ask(use.isolation.namespace or ""), self._run.uid, started=True)
+            seat = self._seats[need] = _Seat(Ticket(self._slots), kept=True)
+            seat.ticket.hold = self._slots.ask(self._ask(use.isolation.namespace or ""), self._run.uid, started=True)
             seat.pod = asyncio.create_task(self._adopt(use))
         kept = {use.job for use in acting.values()}
         for namespace in self._context.settings.sandbox_namespaces:
@@ -121,7 +118,7 @@ class Pods:
         """Those that are needed `soon` are attached to as well."""
         for need in needs:
             if need not in self._seats:
-                seat = self._seats[need] = _Seat()
+                seat = self._seats[need] = _Seat(Ticket(self._slots))
                 seat.pod = asyncio.create_task(self._open(need, seat))
         for need in soon:
             self._chore(self._connect(self._seats[need].pod))
@@ -146,7 +143,6 @@ class Pods:
                 self.start([need])
                 seat = self._seats[need]
                 self._rank(need, seat)
-                profile, image = await admit(self._context, self._run.namespace, need)
                 try:
                     pod = await asyncio.shield(seat.pod)
                 except (NoEvidenceError, *TRANSIENT):
@@ -155,6 +151,8 @@ class Pods:
                         continue
                     raise
                 async with pod.lock:
+                    # Only now, because a grant can be withdrawn while a sandbox waits for its turn.
+                    profile, image = await admit(self._context, self._run.namespace, need)
                     current = pod.sandbox.job["annotations"][sandbox.PROFILE_VERSION] == sandbox.profile_version(
                         profile
                     )
@@ -162,10 +160,10 @@ class Pods:
                         self._drop(need, seat)
                         continue
                     try:
-                        isolation = await self._context.profiles.isolation(profile)
+                        isolation = await self._context.profiles.isolator.check(profile)
                     except QuotaFullError:
                         self._drop(need, seat)
-                        await self._context.profiles.await_isolation(profile)
+                        await self._context.profiles.isolator.await_room(profile)
                         continue
                     try:
                         yield pod.lent(profile, image, isolation)
@@ -182,21 +180,20 @@ class Pods:
     async def delete(self, *, wait: bool = False) -> None:
         """With `wait`, until no pod of the run is left that could still be acting."""
         self.keep_only([])
-        for namespace in self._context.settings.sandbox_namespaces:
-            await self._kube.delete(JOBS.at(namespace), labelSelector=self._selector)
-            if wait:
-                following = self._kube.follow(PODS.at(namespace), labelSelector=self._selector)
-                with suppress(TimeoutError):
-                    async with aclosing(following), asyncio.timeout(_GONE_SECONDS):
-                        while await anext(following):
-                            pass
+        await self._context.profiles.delete_jobs(self._run.uid)
+        for namespace in self._context.settings.sandbox_namespaces if wait else ():
+            following = self._kube.follow(PODS.at(namespace), labelSelector=self._selector)
+            with suppress(TimeoutError):
+                async with aclosing(following), asyncio.timeout(_GONE_SECONDS):
+                    while await anext(following):
+                        pass
         await asyncio.gather(*self._chores, return_exceptions=True)
 
     async def aclose(self) -> None:
         """Lets go and deletes nothing: an action goes on, and its result waits for whoever attaches next."""
         tasks: list[asyncio.Future[Any]] = [*self._chores, *(each.pod for each in self._seats.values())]
         for seat in list(self._seats.values()):
-            self._slots.release(seat.hold)
+            seat.ticket.release()
         for task in tasks:
             task.cancel()
         for found in await asyncio.gather(*tasks, return_exceptions=True):
@@ -207,25 +204,25 @@ class Pods:
         return Ask(self._run.namespace, place, 1, Rank.GATE)
 
     def _rank(self, need: Need, seat: _Seat) -> None:
-        if seat.hold and (self._users[need] or seat.kept):
-            self._slots.use(seat.hold, Rank.GATE)
-        elif seat.hold:
-            self._slots.rest(seat.hold, partial(self._drop, need, seat))
+        if seat.ticket.hold and (self._users[need] or seat.kept):
+            self._slots.use(seat.ticket.hold, Rank.GATE)
+        elif seat.ticket.hold:
+            self._slots.rest(seat.ticket.hold, partial(self._drop, need, seat))
 
     async def _open(self, need: Need, seat: _Seat) -> Pod:
-        while True:
+        async def in_turn() -> Pod:
             profile, image = await admit(self._context, self._run.namespace, need)
             evict = partial(self._drop, need, seat)
-            hold = seat.hold = self._slots.spare(self._ask(profile.spec.namespace), self._run.uid, evict)
+            hold = seat.ticket.hold = self._slots.spare(self._ask(profile.spec.namespace), self._run.uid, evict)
             self._rank(need, seat)
-            try:
-                await first_of(seat.until_dropped(), hold.granted.wait())
-                return await self._launch(profile, image, seat)
-            except QuotaFullError:
-                self._slots.quota_full(hold)
-            except BaseException:
-                self._slots.release(hold)
-                raise
+            await first_of(seat.until_dropped(), hold.granted.wait())
+            return await self._launch(profile, image, seat)
+
+        try:
+            return await seat.ticket.through_quotas(in_turn)
+        except BaseException:
+            seat.ticket.release()
+            raise
 
     async def _launch(self, profile: SandboxProfile, image: str, seat: _Seat) -> Pod:
         profiles, name = self._context.profiles, sandbox.job_name(secrets.token_hex())
@@ -247,7 +244,7 @@ class Pods:
         with suppress(NoEvidenceError):
             current, version = await self._secrets(await self._context.profiles.read(use.isolation.profile or ""))
             mask = current if version == use.secrets_version else mask
-        return Pod(JobSandbox(self._context.profiles.watch, job, _STATUS_SECONDS), mask)
+        return Pod(JobSandbox(self._context.profiles.watch, job, _START_SECONDS), mask)
 
     async def _secrets(self, profile: SandboxProfile) -> tuple[Mask, str | None]:
         """A mask for the profile's Secrets, and what tells later whether they are still the same."""
@@ -268,7 +265,7 @@ class Pods:
         if self._seats.get(need) is seat:
             del self._seats[need]
             seat.dropped.set()
-            self._chore(self._discard(seat)).add_done_callback(lambda _: self._slots.release(seat.hold))
+            self._chore(self._discard(seat)).add_done_callback(lambda _: seat.ticket.release())
 
     async def _discard(self, seat: _Seat) -> None:
         await (await seat.pod).sandbox.discard()

@@ -5,6 +5,7 @@ import hashlib
 import random
 import time
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -89,11 +90,12 @@ class Sources:
         self._awaited[run.metadata.uid] = (run, arrived)
         try:
             await ask()
-            await asyncio.wait_for(arrived.wait(), _UPLOAD_SECONDS)
-        except TimeoutError:
-            raise NoEvidenceError("UploadMissing", f"the commits were not uploaded in {_UPLOAD_SECONDS} s") from None
+            with suppress(TimeoutError):
+                await asyncio.wait_for(arrived.wait(), _UPLOAD_SECONDS)
         finally:
             del self._awaited[run.metadata.uid]
+        if not arrived.is_set():
+            raise NoEvidenceError("UploadMissing", f"the commits were not uploaded in {_UPLOAD_SECONDS} s")
 
     async def receive(self, uid: str, pack: AsyncIterable[bytes]) -> None:
         """Needs no identity: only the very bytes that a waiting run names by digest are accepted."""

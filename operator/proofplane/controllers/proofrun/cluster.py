@@ -4,22 +4,19 @@ import asyncio
 from functools import partial
 
 from proofplane.adapters import clock
-from proofplane.adapters.git.mirror import Credential
 from proofplane.adapters.kube.client import RUNS
-from proofplane.adapters.kube.memory import Memory
 from proofplane.adapters.tasks import together
 from proofplane.api.base import Observed, Phase
 from proofplane.api.errors import NoEvidenceError
 from proofplane.api.plan import Plan
-from proofplane.api.profile import SandboxProfile
 from proofplane.api.proofrun import ProofRun
 from proofplane.api.result import Course, Detail, Result, Role
 from proofplane.controllers.attempts import Wanted
-from proofplane.controllers.conduct import Bench, Conduct
+from proofplane.controllers.conduct import Bench, Conduct, Grant
 from proofplane.controllers.proofrun.trial import Trial, roles
 from proofplane.receipts import proofrun
 from proofplane.receipts.proofrun import Proof
-from proofplane.receipts.statement import Identity, Receipt
+from proofplane.receipts.statement import Receipt
 from proofplane.rules import acceptance, access, claims, gate, status, verdict
 
 Concluded = tuple[Result, Detail]
@@ -39,19 +36,23 @@ class _Proving(Conduct[ProofRun, Concluded, Proof]):
 
     async def prepare(self) -> None:
         if self.run.spec.upload:
-            await self._admit()
+            await self.admit()
         ask = partial(self.report, Phase.PENDING, "AwaitingUpload", "waiting for the commits to be uploaded")
         await self.bench.sources.await_upload(self.run, ask)
 
-    async def needs(self) -> tuple[SandboxProfile, int]:
-        profile, images, _ = await self._admit()
-        return profile, len(images)
+    async def admit(self) -> Grant:
+        spec, namespace = self.run.spec, self.run.metadata.namespace
+        profile = await self.bench.profiles.usable(spec.profile)
+        named = dict.fromkeys(roles(spec), spec.image)
+        named |= {Role.ORACLE: spec.oracle.image} if spec.oracle and spec.oracle.image else {}
+        images: dict[str, str] = {role: access.sandbox_image(profile, namespace, each) for role, each in named.items()}
+        return Grant(profile, images, await self.bench.sources.admit(namespace, spec.repository, spec.credential))
 
-    async def attempt(self) -> Concluded:
+    async def attempt(self, grant: Grant) -> Concluded:
         """The pods start while git works and isolation is checked; they get no code until both are done."""
-        (profile, images, credential), oracle = await self._admit(), self.run.spec.oracle
+        (profile, images, credential), oracle = grant, self.run.spec.oracle
         machine = await self.confinement.choose_machine(profile)
-        wanted: dict[str, Wanted] = {role: Wanted(image, machine) for role, image in images.items()}
+        wanted = {role: Wanted(image, machine) for role, image in images.items()}
         seconds = self.run.spec.timeout_seconds
         if oracle:
             calls = (Role.SERVICE, oracle.port) if Role.SERVICE in images else None
@@ -66,17 +67,15 @@ class _Proving(Conduct[ProofRun, Concluded, Proof]):
         source = self.plan.source
         await self.report_start("Testing", f"comparing {source.head_label} with {source.base.commit[:12]}")
         archive = partial(self.bench.sources.archive, self.run)
-        sandboxes = {role: self.attempts.sandboxes[role] for role in images}
+        sandboxes = {role: self.attempts.sandboxes[role] for role in roles(self.run.spec)}
         trial = Trial(
             self.run, self.plan, sandboxes, archive, profile.command_mib, self._service_address, self._confirm
         )
         concluded = await trial.conduct()
         await self.confinement.recheck(profile)
         if gate_missed := acceptance.missed(self.run.spec, gate.settle(self.run.spec, self.described(concluded[0]))):
-            about = (*acceptance.inputs(self.run.metadata.namespace, self.run.spec, source), gate_missed)
-            await Memory(self.kube, self.bench.settings.namespace, "missed", about).claim(
-                Identity.of(self.run.metadata)
-            )
+            inputs = acceptance.inputs(self.run.metadata.namespace, self.run.spec, source)
+            await self.record_miss(*inputs, gate_missed)
         return concluded
 
     def without_evidence(self, reason: str, message: str) -> Concluded:
@@ -97,16 +96,6 @@ class _Proving(Conduct[ProofRun, Concluded, Proof]):
 
     def final_status(self, run: ProofRun, receipt: Receipt[Proof], stored_as: str) -> Observed:
         return status.final_status(run, receipt, stored_as, clock.now())
-
-    async def _admit(self) -> tuple[SandboxProfile, dict[Role, str], Credential]:
-        """Asked again for each attempt, because a grant can be withdrawn while a run waits."""
-        spec, namespace = self.run.spec, self.run.metadata.namespace
-        profile = await self.bench.profiles.read(spec.profile)
-        self.bench.profiles.check_namespace(profile)
-        named = dict.fromkeys(roles(spec), spec.image)
-        named |= {Role.ORACLE: spec.oracle.image} if spec.oracle and spec.oracle.image else {}
-        images = {role: access.sandbox_image(profile, namespace, image) for role, image in named.items()}
-        return profile, images, await self.bench.sources.admit(namespace, spec.repository, spec.credential)
 
     async def _confirm(self, *roles: Role) -> None:
         await self.attempts.confirm(*roles)

@@ -17,15 +17,14 @@ from proofplane.api.errors import NoEvidenceError
 from proofplane.api.plan import Plan
 from proofplane.api.proofrun import ProofRun
 from proofplane.api.result import Detail, Result, Role, Side
-from proofplane.controllers.proofrun.trees import Archive, Trees, checkout_variables, send_tree
+from proofplane.controllers.proofrun.trees import Trees, checkout_variables
+from proofplane.controllers.sandboxing import GRACE_SECONDS, PackTree, send_tree
 from proofplane.rules import layout, old_tests, rounds, verdict
 from proofplane.rules.events import Case
 from proofplane.rules.reading import SideRun, discount_missing_files, read_step
 from proofplane.rules.rounds import Observed, Round
 from proofplane.workloads.runners import RUNNERS
 from proofplane.workloads.step import Limits, Step, fill
-
-GRACE_SECONDS = 30  # For a sandbox to report that it met the deadline.
 
 
 def python_variables(plan: Plan, seed: int) -> dict[str, str]:
@@ -53,7 +52,7 @@ class Experiment:
     run: ProofRun
     plan: Plan
     sandboxes: Mapping[Role, Sandbox]
-    archive: Archive
+    pack: PackTree
     memory_mib: int
     shares_machine: bool
     progress: Callable[[str], None]
@@ -61,7 +60,7 @@ class Experiment:
 
     async def conduct(self) -> tuple[Result, Detail]:
         spec = self.run.spec
-        trees = Trees(spec, self.plan, self.archive, self.memory_mib)
+        trees = Trees(spec, self.plan, self.pack, self.memory_mib)
         await together(*(trees.furnish(self.sandboxes[Role(side)], side) for side in Side))
         self._deadline = time.monotonic() + spec.timeout_seconds
         try:
@@ -116,7 +115,7 @@ class Experiment:
         if not (self.run.spec.old_tests and self.plan.old_test_files and per_test and self._seconds_left()):
             return None
         self.progress("Running BASE's tests on HEAD's code")
-        await send_tree(self.archive, self.plan.old_overlay_tree, self.sandboxes[Role.HEAD], "old-overlay")
+        await send_tree(self.pack, self.plan.old_overlay_tree, self.sandboxes[Role.HEAD], "old-overlay")
         task = _Task("old", self.plan.old_test_files, self._seed(0), skip=rounds.stopped([first.head]), old=True)
         old = await self._side(Role.HEAD, task)
         for number in range(1, self.run.spec.runs):

@@ -6,12 +6,13 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from proofplane.adapters.shim import Sandbox
-from proofplane.adapters.tasks import first_of
+from proofplane.adapters.tasks import cancel, first_of
 from proofplane.api.plan import Plan
 from proofplane.api.proofrun import Oracle, ProofRunSpec
 from proofplane.api.result import OracleResult, Role, Side
-from proofplane.controllers.proofrun.experiment import GRACE_SECONDS, python_variables
-from proofplane.controllers.proofrun.trees import Archive, Trees, send_tree
+from proofplane.controllers.proofrun.experiment import python_variables
+from proofplane.controllers.proofrun.trees import Trees
+from proofplane.controllers.sandboxing import GRACE_SECONDS, PackTree, send_tree
 from proofplane.rules import oracle as rules
 from proofplane.rules.events import StepOutput
 from proofplane.workloads import routes
@@ -28,15 +29,15 @@ class Consultation:
     oracle: Oracle
     plan: Plan
     sandboxes: Mapping[Role, Sandbox]
-    archive: Archive
+    pack: PackTree
     memory_mib: int
     service_address: Callable[[], Awaitable[tuple[str, int]]]
 
     async def conduct(self) -> OracleResult:
         if self.oracle.serve_command:
-            await Trees(self.spec, self.plan, self.archive, self.memory_mib).furnish(self._holder, Side.HEAD)
+            await Trees(self.spec, self.plan, self.pack, self.memory_mib).furnish(self._holder, Side.HEAD)
         else:
-            await send_tree(self.archive, self.plan.source.head.tree, self._holder, "tree")
+            await send_tree(self.pack, self.plan.source.head.tree, self._holder, "tree")
         try:
             async with asyncio.timeout(self._seconds + GRACE_SECONDS):
                 return await (self._with_service() if self.oracle.serve_command else self._inspect())
@@ -76,8 +77,7 @@ class Consultation:
             missing = await first_of(ended(was_ready=False), self._precondition(poll, target))
             return missing or await first_of(ended(was_ready=True), self._ask(target, _SETTLE_SECONDS))
         finally:
-            service.cancel()
-            await asyncio.gather(service, return_exceptions=True)
+            await cancel(service)
 
     async def _precondition(self, command: str | None, variables: Mapping[str, str]) -> OracleResult | None:
         if command is None:

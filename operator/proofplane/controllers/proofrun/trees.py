@@ -1,25 +1,15 @@
 """How a sandbox gets its tree: whole, or as the difference from a checkout that its image holds."""
 
-import tempfile
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from proofplane.adapters.shim import Sandbox
 from proofplane.api.plan import Plan
 from proofplane.api.proofrun import ProofRunSpec
 from proofplane.api.result import Side
 from proofplane.assets import ASSETS
+from proofplane.controllers.sandboxing import PackTree, send_tree
 from proofplane.rules import copied
 from proofplane.workloads.step import Limits, Step
-
-Archive = Callable[[str, Path], Awaitable[None]]
-
-
-async def send_tree(archive: Archive, tree: str, sandbox: Sandbox, name: str) -> None:
-    with tempfile.NamedTemporaryFile(suffix=".tar") as spool:
-        await archive(tree, Path(spool.name))
-        await sandbox.store(name, Path(spool.name))
 
 
 def checkout_variables(spec: ProofRunSpec) -> dict[str, str]:
@@ -31,16 +21,16 @@ def checkout_variables(spec: ProofRunSpec) -> dict[str, str]:
 class Trees:
     spec: ProofRunSpec
     plan: Plan
-    archive: Archive
+    pack: PackTree
     memory_mib: int
 
     async def furnish(self, sandbox: Sandbox, side: Side) -> None:
         source, difference = self.plan.source, self.plan.difference
         if not (self.spec.checkout and source.checkout and difference):
-            await send_tree(self.archive, (source.head if side == Side.HEAD else source.base).tree, sandbox, "tree")
+            await send_tree(self.pack, (source.head if side == Side.HEAD else source.base).tree, sandbox, "tree")
             return
-        await send_tree(self.archive, difference.recipe, sandbox, "recipe")
-        await send_tree(self.archive, difference.head if side == Side.HEAD else difference.base, sandbox, "difference")
+        await send_tree(self.pack, difference.recipe, sandbox, "recipe")
+        await send_tree(self.pack, difference.head if side == Side.HEAD else difference.base, sandbox, "difference")
         limits = Limits(self.spec.timeout_seconds, self.spec.timeout_seconds, self.memory_mib)
         step = Step((ASSETS / "sandboxes/copy.sh").read_text(), limits, variables=checkout_variables(self.spec))
         output = await sandbox.run("copy", step)

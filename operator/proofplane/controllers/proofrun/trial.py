@@ -11,7 +11,7 @@ from proofplane.api.proofrun import ProofRun, ProofRunSpec
 from proofplane.api.result import Detail, OracleResult, Result, Role
 from proofplane.controllers.proofrun.experiment import Experiment
 from proofplane.controllers.proofrun.oracle import Consultation
-from proofplane.controllers.proofrun.trees import Archive
+from proofplane.controllers.sandboxing import PackTree
 from proofplane.rules import oracle, pods, verdict
 
 
@@ -31,7 +31,7 @@ class Trial:
     run: ProofRun
     plan: Plan
     sandboxes: Mapping[Role, Sandbox]
-    archive: Archive
+    pack: PackTree
     memory_mib: int
     service_address: Callable[[], Awaitable[tuple[str, int]]]
     confirm: Confirm
@@ -41,7 +41,7 @@ class Trial:
     async def conduct(self) -> tuple[Result, Detail]:
         if self.plan.test_files:
             experiment = Experiment(
-                self.run, self.plan, self.sandboxes, self.archive, self.memory_mib, self.shares_machine, self.progress
+                self.run, self.plan, self.sandboxes, self.pack, self.memory_mib, self.shares_machine, self.progress
             )
             result, detail = await experiment.conduct()
             await self.confirm(Role.HEAD, Role.BASE)
@@ -58,7 +58,7 @@ class Trial:
         self.progress("Asking the product oracle")
         try:
             found = await Consultation(
-                spec, spec.oracle, self.plan, self.sandboxes, self.archive, self.memory_mib, self.service_address
+                spec, spec.oracle, self.plan, self.sandboxes, self.pack, self.memory_mib, self.service_address
             ).conduct()
             await self.confirm(Role.ORACLE, Role.SERVICE)
         except NoEvidenceError as error:

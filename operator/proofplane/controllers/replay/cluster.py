@@ -4,9 +4,7 @@ import asyncio
 from functools import partial
 
 from proofplane.adapters import clock
-from proofplane.adapters.git.mirror import Credential
 from proofplane.adapters.kube.client import REPLAYS
-from proofplane.adapters.kube.memory import Memory
 from proofplane.adapters.tasks import together
 from proofplane.api.base import Json, Observed, Phase
 from proofplane.api.errors import InputError, NoEvidenceError
@@ -16,11 +14,11 @@ from proofplane.api.replay import CausalReplay, CausalReplaySpec
 from proofplane.api.replay_result import ReplayResult
 from proofplane.api.result import Course
 from proofplane.controllers.attempts import Wanted
-from proofplane.controllers.conduct import Bench, Conduct
+from proofplane.controllers.conduct import Bench, Conduct, Grant
 from proofplane.controllers.replay.experiment import Experiment, Rig
 from proofplane.receipts import replay
 from proofplane.receipts.replay import Replay
-from proofplane.receipts.statement import Identity, Receipt
+from proofplane.receipts.statement import Receipt
 from proofplane.rules import acceptance, access
 from proofplane.rules.reading import Fault
 from proofplane.rules.replay import design, verdict
@@ -56,13 +54,21 @@ class _Replaying(Conduct[CausalReplay, ReplayResult, Replay]):
     predicate = Replay
     frozen: Frozen | None = None
 
-    async def needs(self) -> tuple[SandboxProfile, int]:
-        profile, images, _ = await self._admit()
-        return profile, len(images)
+    async def admit(self) -> Grant:
+        spec, environment, namespace = self.run.spec, self.run.spec.environment, self.run.metadata.namespace
+        profile = await self.bench.profiles.usable(environment.profile)
+        named = {arm.name: arm.prebuilt.image if arm.prebuilt else environment.image for arm in design.arms(spec)}
+        if spec.oracle and spec.oracle.outside:
+            named |= dict.fromkeys(map(_oracle_of, list(named)), spec.oracle.outside.image or environment.image)
+        images = {role: access.sandbox_image(profile, namespace, image) for role, image in named.items()}
+        if spec.reboot and not profile.spec.vm:
+            raise NoEvidenceError("NotAGuest", f"reboot needs a VM profile, and {environment.profile} is none")
+        credential = await self.bench.sources.admit(namespace, environment.repository, environment.credential)
+        return Grant(profile, images, credential)
 
-    async def attempt(self) -> ReplayResult:
+    async def attempt(self, grant: Grant) -> ReplayResult:
         spec, arms = self.run.spec, design.arms(self.run.spec)
-        profile, images, credential = await self._admit()
+        profile, images, credential = grant
         wanted = await self._wanted(profile, images)
 
         async def freeze() -> None:
@@ -81,10 +87,8 @@ class _Replaying(Conduct[CausalReplay, ReplayResult, Replay]):
         result = await self._judge(readings)
         await self.confinement.recheck(profile)
         if acceptance.replay_missed(result):
-            about = acceptance.replay_inputs(self.run.metadata.namespace, spec, self._with_source(result).source)
-            await Memory(self.kube, self.bench.settings.namespace, "missed", about).claim(
-                Identity.of(self.run.metadata)
-            )
+            source = self._with_source(result).source
+            await self.record_miss(*acceptance.replay_inputs(self.run.metadata.namespace, spec, source))
         return result
 
     def without_evidence(self, reason: str, message: str) -> ReplayResult:
@@ -102,22 +106,6 @@ class _Replaying(Conduct[CausalReplay, ReplayResult, Replay]):
 
     def final_status(self, run: CausalReplay, receipt: Receipt[Replay], stored_as: str) -> Observed:
         return verdict.final_status(run, receipt, stored_as, clock.now())
-
-    async def _admit(self) -> tuple[SandboxProfile, dict[str, str], Credential]:
-        spec, environment, namespace = self.run.spec, self.run.spec.environment, self.run.metadata.namespace
-        profile = await self.bench.profiles.read(environment.profile)
-        self.bench.profiles.check_namespace(profile)
-        named = {arm.name: arm.prebuilt.image if arm.prebuilt else environment.image for arm in design.arms(spec)}
-        if spec.oracle and spec.oracle.outside:
-            named |= dict.fromkeys(map(_oracle_of, list(named)), spec.oracle.outside.image or environment.image)
-        images = {role: access.sandbox_image(profile, namespace, image) for role, image in named.items()}
-        if spec.reboot and not profile.spec.vm:
-            raise NoEvidenceError("NotAGuest", f"reboot needs a VM profile, and {environment.profile} is none")
-        return (
-            profile,
-            images,
-            await self.bench.sources.admit(namespace, environment.repository, environment.credential),
-        )
 
     async def _wanted(self, profile: SandboxProfile, images: dict[str, str]) -> dict[str, Wanted]:
         spec, wanted = self.run.spec, {}

@@ -10,8 +10,7 @@ from proofplane.adapters.shim import Sandbox
 from proofplane.adapters.tasks import together
 from proofplane.api.errors import NoEvidenceError
 from proofplane.api.frozen import Frozen
-from proofplane.controllers.proofrun.experiment import GRACE_SECONDS
-from proofplane.controllers.proofrun.trees import Archive, send_tree
+from proofplane.controllers.sandboxing import GRACE_SECONDS, PackTree, send_tree
 from proofplane.rules import pods
 from proofplane.rules.events import StepOutput
 from proofplane.rules.reading import Fault
@@ -37,7 +36,7 @@ class Rig:
 class Experiment:
     steps: Steps
     frozen: Frozen | None
-    archive: Archive
+    pack: PackTree
 
     async def conduct(self, rigs: Mapping[str, Rig], arms: list[Arm]) -> list[Readings]:
         return await together(*(_Candidate(self, arm, rigs[arm.name]).read() for arm in arms))
@@ -73,12 +72,12 @@ class _Candidate:
         frozen, intervention = self.experiment.frozen, self.arm.intervention
         change = frozen.changes.get(self.arm.change) if frozen else None
         if frozen and frozen.source.commit:
-            await send_tree(self.experiment.archive, frozen.source.tree, self.rig.sandbox, "tree")
+            await send_tree(self.experiment.pack, frozen.source.tree, self.rig.sandbox, "tree")
         await self._do(self.steps.setup(change), "the set-up", "SetupFailed")
         variables = self.spec.environment.env
         if intervention:
             if change:
-                await send_tree(self.experiment.archive, change.tree, self.rig.sandbox, CHANGE)
+                await send_tree(self.experiment.pack, change.tree, self.rig.sandbox, CHANGE)
             await self._do(self.steps.apply(intervention, change), "applying the intervention", "ApplyFailed")
             if self.arm.reverts:
                 # Run under it once: that shows that it took, and lets it leave behind whatever it would.

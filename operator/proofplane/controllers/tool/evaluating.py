@@ -9,12 +9,13 @@ from proofplane.adapters import clock
 from proofplane.adapters.kube.client import CONFIG_MAPS, HOLDOUTS, TRANSIENT
 from proofplane.adapters.tasks import lasting, together
 from proofplane.api.base import API_VERSION, clip
-from proofplane.api.errors import NoEvidenceError, QuotaFullError
+from proofplane.api.errors import NoEvidenceError
 from proofplane.api.holdout import HoldoutReportSpec
 from proofplane.api.profile import SandboxProfile
 from proofplane.api.tool import Evaluator, Fixtures, Holdout
 from proofplane.api.tool_result import Breach, Measured, Score
 from proofplane.controllers.attempts import Attempts, Wanted
+from proofplane.controllers.ticket import Ticket
 from proofplane.controllers.tool.desk import Desk
 from proofplane.receipts.statement import sha256
 from proofplane.rules import access, pods
@@ -35,31 +36,13 @@ async def evaluate(desk: Desk, ledger: Ledger, unmeasured: Unmeasured) -> None:
     assert ledger.spec.evaluator
     for remaining in reversed(range(_TRIES)):
         try:
-            found = await _in_turn(_Evaluating(desk, ledger, ledger.spec.evaluator, unmeasured))
+            found = await _Evaluating(desk, ledger, ledger.spec.evaluator, unmeasured).conduct()
             break
         except NoEvidenceError as error:
             found = Evaluation(reason=error.reason, message=clip(str(error), 1024))
             if not remaining or error.reason not in (*pods.VOIDING, *pods.DISRUPTIONS):
                 break
     await desk.ledgers.change(ledger, lambda live: live.evaluations.setdefault(unmeasured.key, found))
-
-
-async def _in_turn(work: "_Evaluating") -> Evaluation:
-    profiles, tool, crowded = work.desk.context.profiles, work.ledger.tool, False
-    while True:
-        profile, _ = await _admit(work.desk, work.ledger, work.evaluator)
-        size = 2 if work.evaluator.serve_command else 1
-        hold = profiles.slots.ask(Ask(tool.namespace, profile.spec.namespace, size, Rank.GATE), tool.uid)
-        try:
-            await hold.granted.wait()
-            if crowded:  # The probe may need the room that the evaluation's own pods would take.
-                await profiles.isolation(profile)
-            return await work.conduct()
-        except QuotaFullError:
-            crowded = True
-            profiles.slots.quota_full(hold)
-        finally:
-            profiles.slots.release(hold)
 
 
 async def check_ready(desk: Desk, ledger: Ledger) -> None:
@@ -72,8 +55,7 @@ async def check_ready(desk: Desk, ledger: Ledger) -> None:
 
 
 async def _admit(desk: Desk, ledger: Ledger, evaluator: Evaluator) -> tuple[SandboxProfile, str]:
-    profile = await desk.context.profiles.read(evaluator.profile)
-    desk.context.profiles.check_namespace(profile)
+    profile = await desk.context.profiles.usable(evaluator.profile)
     evaluation.check_isolation(evaluator, profile)
     return profile, access.sandbox_image(profile, ledger.tool.namespace, evaluator.image)
 
@@ -103,8 +85,25 @@ class _Evaluating:
     unmeasured: Unmeasured
 
     async def conduct(self) -> Evaluation:
+        ticket = Ticket(self.desk.context.profiles.slots)
+        try:
+            return await ticket.through_quotas(lambda: self._in_turn(ticket))
+        finally:
+            ticket.release()
+
+    async def _in_turn(self, ticket: Ticket) -> Evaluation:
+        tool, size = self.ledger.tool, 2 if self.evaluator.serve_command else 1
+        profile, image = await _admit(self.desk, self.ledger, self.evaluator)
+        ticket.hold = ticket.slots.ask(Ask(tool.namespace, profile.spec.namespace, size, Rank.GATE), tool.uid)
+        if not ticket.hold.granted.is_set():
+            await ticket.hold.granted.wait()
+            profile, image = await _admit(self.desk, self.ledger, self.evaluator)
+        if ticket.quota is not None:  # The probe may need the room that the evaluation's own pods would take.
+            await self.desk.context.profiles.isolator.check(profile)
+        return await self._attempt(profile, image)
+
+    async def _attempt(self, profile: SandboxProfile, image: str) -> Evaluation:
         context, evaluator, namespace = self.desk.context, self.evaluator, self.ledger.tool.namespace
-        profile, image = await _admit(self.desk, self.ledger, evaluator)
         machine, token = await context.profiles.machine(profile), secrets.token_hex(8)
         judge, served = f"evaluator/{token}", f"candidate/{token}"
         calls = (served, evaluator.port) if evaluator.serve_command else None
@@ -118,7 +117,7 @@ class _Evaluating:
         self._steps = Steps(evaluator, self.unmeasured.operations, profile.command_mib)
         try:
             await together(
-                attempts.open(profile, wanted, 3 * evaluator.timeout_seconds), context.profiles.isolation(profile)
+                attempts.open(profile, wanted, 3 * evaluator.timeout_seconds), context.profiles.isolator.check(profile)
             )
             self._judge, self._served = attempts.sandboxes[judge], attempts.sandboxes.get(served)
             scores, breaches = await self._measure(
@@ -151,7 +150,7 @@ class _Evaluating:
             evaluator=self._judge.image_id or "",
             served=self._served and self._served.image_id,
             fixtures=self.evaluator.fixtures and self.evaluator.fixtures.sha256,
-            network=(await self.desk.context.profiles.isolation(profile)).network,
+            network=(await self.desk.context.profiles.isolator.recheck(profile)).network,
             at=clock.now(),
         )
 

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from proofplane.adapters import clock, notifications
-from proofplane.adapters.kube.client import JOBS, TOOLS, TRANSIENT
+from proofplane.adapters.kube.client import TOOLS, TRANSIENT
 from proofplane.adapters.tasks import cancel, first_of
 from proofplane.api.base import Json
 from proofplane.api.errors import NoEvidenceError, VerificationError
@@ -23,7 +23,6 @@ from proofplane.receipts.tool import ObjectKind
 from proofplane.rules.reading import Fault
 from proofplane.rules.tool import capability, decision, objects, summary
 from proofplane.rules.tool.ledger import IN_USE, Ledger, Step
-from proofplane.workloads.sandbox import OWNER_LABEL
 
 _RETRY_SECONDS = 5
 
@@ -44,7 +43,7 @@ class Keeping:
 
     async def drive(self, *, resumed: bool) -> None:
         if resumed:
-            await self._delete_jobs()
+            await self.context.profiles.delete_jobs(self.ledger.tool.uid)
             await self.inbox.collect(self.key)
         while self.ledger.step != Step.CLOSED:
             try:
@@ -229,7 +228,3 @@ class Keeping:
                 await self.desk.target(self.ledger).until_changed(revisions)
                 return
         await asyncio.Event().wait()
-
-    async def _delete_jobs(self) -> None:
-        for namespace in self.context.settings.sandbox_namespaces:
-            await self.context.kube.delete(JOBS.at(namespace), labelSelector=f"{OWNER_LABEL}={self.ledger.tool.uid}")
