@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks import harness
-from support.kube import BUSYBOX, PYTHON, SYSTEM, Kubectl
+from support.kube import BUSYBOX, PYTHON, Kubectl
 from support.repos import ADAPTER_BUG, ADAPTER_FIX, BUG, FIX, make_repo
 
 from proofplane.api.limits import KIB, MIB
@@ -34,11 +34,11 @@ def measure():
         small = cluster.serve(make_repo(Path(folder, "small"), ADAPTER_BUG, ADAPTER_FIX), "bench-small")
     adapter = {"image": BUSYBOX, "testCommand": "sh adapter.sh {tests}"}
     _prove(kubectl, 1, repository=small, **adapter)
-    figures = {"idleMiB": _memory(kubectl, "VmRSS")}
+    figures = {"idleMiB": kubectl.operator_usage()["MiB"]}
     figures["treeSeconds"], figures["treePeakMiB"] = _prove(kubectl, 1, repository=tree, **adapter)
     command = "python3 -m pytest -q {tests}"
     test_seconds, figures["testsPeakMiB"] = _prove(kubectl, TESTS, repository=tests, image=PYTHON, testCommand=command)
-    figures["afterMiB"] = _memory(kubectl, "VmRSS")
+    figures["afterMiB"] = kubectl.operator_usage()["MiB"]
     files = {"calc.py": FIX["calc.py"], "test_many.py": MANY}
     plain = "; ".join(["cd /tmp", *(f"printf %s {shlex.quote(text)} >{name}" for name, text in files.items())])
     baseline = harness.with_client(
@@ -49,19 +49,10 @@ def measure():
 
 def _prove(kubectl, changed, **spec):
     """Its seconds, and the operator's peak meanwhile."""
-    _in_operator(kubectl, "echo 5 >/proc/1/clear_refs")  # Resets the peak.
+    kubectl.reset_operator_peak()
     began = time.monotonic()
     status = kubectl.prove(head="fix", **spec)
     seconds, counts = time.monotonic() - began, status.get("counts", {})
     assert (status["verdict"], counts.get("changed"), counts.get("witnessed")) == ("Witnessed", changed, 1), status
     assert len(json.dumps(status)) < 20 * KIB
-    return seconds, _memory(kubectl, "VmHWM")
-
-
-def _memory(kubectl, field):
-    return int(_in_operator(kubectl, f"grep {field} /proc/1/status").split()[1]) // KIB
-
-
-def _in_operator(kubectl, command):
-    pod = kubectl.operator()["metadata"]["name"]
-    return kubectl("exec", "-n", SYSTEM, pod, "-c", "operator", "--", "sh", "-c", command)
+    return seconds, kubectl.operator_usage()["peakMiB"]

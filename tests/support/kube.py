@@ -126,15 +126,19 @@ class Kubectl:
         return self.get("lease", "proofplane", "-n", SYSTEM)["spec"]["holderIdentity"]
 
     def operator_usage(self):
-        """The leader's CPU seconds, those of its git container with git's own, and its peak memory."""
+        """The leader's CPU seconds, those of its git container with git's own, and its memory, now and at most."""
 
         def cpu(process):
             fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
             return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
         operator, git = (self.operator_process(self.leader(), each) for each in ("main", "git_service"))
-        peak = Path(f"/proc/{operator}/status").read_text().partition("VmHWM:")[2].split()[0]
-        return {"operatorCpu": cpu(operator), "gitCpu": cpu(git), "peakMiB": int(peak) // 1024}
+        status = dict(line.split(":", 1) for line in Path(f"/proc/{operator}/status").read_text().splitlines())
+        now, peak = (int(status[name].split()[0]) // 1024 for name in ("VmRSS", "VmHWM"))
+        return {"operatorCpu": cpu(operator), "gitCpu": cpu(git), "MiB": now, "peakMiB": peak}
+
+    def reset_operator_peak(self):
+        Path(f"/proc/{self.operator_process(self.leader())}/clear_refs").write_text("5")
 
     def operator_process(self, pod, module="main"):
         """Its id on this machine, which the development cluster's node shares."""
