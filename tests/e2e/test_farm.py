@@ -12,6 +12,7 @@ from support.repos import ADAPTER_BUG, ADAPTER_FIX, BIN, BUG, FIX, commit, make_
 
 from proofplane.adapters.devcluster.home import read_tree
 from proofplane.adapters.devcluster.images.definitions import CHECKOUTS, LAB
+from proofplane.adapters.kube.client import ADMISSION
 
 
 class Farm:
@@ -99,6 +100,30 @@ def test_a_farm_that_yields_no_evidence_stops(farm, cluster, tmp_path):
     source = ["--repo", repo, "--commits", "main..fix", "--repository", cluster.serve(repo, farm.name)]
     assert "ProfileNotFound" in farm("submit", *source, "--profile", "absent", "--window", 5, expect=2).stderr
     assert 20 <= len(farm.runs()) < 25
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("reason", ["Invalid", "Forbidden"])
+def test_an_item_that_the_cluster_refuses_holds_up_no_other(farm, commits, kubectl, tmp_path, reason):
+    farm("submit", *commits, "--dry-run")
+    first = json.loads((tmp_path / f"{farm.name}.farm.jsonl").read_text().splitlines()[1])
+    rule = {"apiGroups": ["proofplane.dev"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["proofruns"]}
+    check = {"expression": f"object.spec.head != '{first['spec']['head']}'", "message": "not that", "reason": reason}
+    specs = {
+        "ValidatingAdmissionPolicy": {"matchConstraints": {"resourceRules": [rule]}, "validations": [check]},
+        "ValidatingAdmissionPolicyBinding": {"policyName": farm.name, "validationActions": ["Deny"]},
+    }
+    try:
+        for kind, spec in specs.items():
+            kubectl("create", body=resource(kind, spec, farm.name, None) | {"apiVersion": ADMISSION})
+        eventually(lambda: not kubectl.succeeds("create", "--dry-run=server", body=resource("ProofRun", first["spec"])))
+        ended = farm("submit", "-o", "json", expect=2)
+    finally:
+        kubectl("delete", ",".join(specs), farm.name, "--ignore-not-found")
+    assert json.loads(ended.stdout)["states"] == {"Done": 1, "Refused": 1}
+    assert any(f"Refused: {first['id']}: " in line and "not that" in line for line in ended.stderr.splitlines())
+    eventually(lambda: kubectl.succeeds("create", "--dry-run=server", body=resource("ProofRun", first["spec"])))
+    assert json.loads(farm("submit", "-o", "json").stdout)["states"] == {"Done": 2}
 
 
 def test_a_wrong_label_in_a_dataset_is_found(farm, cluster, tmp_path):

@@ -141,17 +141,22 @@ def submit(
         farm_plan.write(place, given)
     if dry_run:
         return
+
+    async def feed(results: "Results", plan: "FarmPlan") -> "tuple[Tally, dict[str, str]]":
+        feeder = Feeder(results, plan, window or (len(plan) if detach else _WINDOW), progress)
+        return await feeder.feed(retry=retry, follow=not detach), feeder.refused
+
     try:
         with terminal.progress() as progress:
-            tally = place.call(
-                lambda results, plan: Feeder(
-                    results, plan, window or (len(plan) if detach else _WINDOW), progress
-                ).feed(retry=retry, follow=not detach)
-            )
+            tally, refused = place.call(feed)
     except KeyboardInterrupt:
         click.echo(f"\nThe runs in the cluster go on. `proofplane farm submit {place.name}` resumes.", err=True)
         raise SystemExit(130) from None
+    for item, cause in refused.items():
+        click.echo(terminal.line(f"Refused: {item}: {cause}"), err=True)
     _conclude(place, tally, output)
+    if refused:
+        raise InputError(f"the cluster refused the runs of {len(refused)} item(s): mend the cause, and submit again")
 
 
 _after_priority = [option.name for option in submit.params].index("priority") + 1

@@ -34,6 +34,7 @@ class Feeder:
         self._began = self._told = time.monotonic()
         self._counts = (0, 0)
         self._obstacle = ""
+        self.refused: dict[str, str] = {}  # Why, by item. Nothing is stored of them, so each submit asks again.
 
     async def feed(self, *, retry: bool, follow: bool) -> Tally:
         """An item gets at most one new run, so that --retry cannot loop."""
@@ -51,7 +52,7 @@ class Feeder:
         if self._waiting or self._active:
             await (self._follow() if follow else self._top_up())
             self._tell()
-        self._tally.states.update({"Waiting": len(self._waiting), "Unfinished": len(self._active)})
+        self._tally.states.update(Waiting=len(self._waiting), Unfinished=len(self._active), Refused=len(self.refused))
         return self._tally
 
     async def _follow(self) -> None:
@@ -84,10 +85,12 @@ class Feeder:
                 if error.status == 403 and pods.is_quota(str(error)):
                     self._obstacle = str(error)
                     return
-                if error.status in (400, 413, 422):
-                    raise InputError(f"the cluster refused the run of {item.id}: {error}") from None
-                raise
-            self._active[name] = self._waiting.popleft()
+                if not _is_about_the_run(error):
+                    raise
+                self.refused[item.id] = str(error)
+                self._waiting.popleft()
+            else:
+                self._active[name] = self._waiting.popleft()
             if time.monotonic() - self._told > _NEWS_SECONDS:
                 self._tell()
 
@@ -126,7 +129,15 @@ class Feeder:
     def _tell(self, note: str = "") -> None:
         self._told, self._counts = time.monotonic(), (len(self._waiting), len(self._active))
         remaining = sum(self._counts)
-        parts = [f"{len(self._plan) - remaining} of {len(self._plan)} done", f"{len(self._active)} in the cluster"]
+        done = len(self._plan) - remaining - len(self.refused)
+        parts = [f"{done} of {len(self._plan)} done", f"{len(self._active)} in the cluster"]
+        parts += [f"{len(self.refused)} refused"] if self.refused else []
         if left := tally.seconds_left(self._ends, self._began, self._told, remaining):
             parts.append(f"about {tally.duration(left)} left")
         self._progress("; ".join(filter(None, [", ".join(parts), self._obstacle or note])))
+
+
+def _is_about_the_run(error: ApiError) -> bool:
+    """A policy or a webhook may answer 403 too. Any other 403 is about the submitter, and holds for every item."""
+    by_admission = "denied request" in str(error) or "denied the request" in str(error)
+    return error.status in (400, 413, 422) or (error.status == 403 and by_admission)
