@@ -18,13 +18,14 @@ def replace(path: Path, content: bytes) -> None:
     sync_folder(path.parent)
 
 
-def create(path: Path, content: bytes) -> None:
+def create(path: Path, content: bytes, mode: int = 0o666) -> None:
     """With its folders. A file that is there already stays as it is."""
     made = [folder for folder in path.parents if not folder.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}.draft")
     try:
-        with draft.open("xb") as file, suppress(FileExistsError):
+        draft.touch(mode, exist_ok=False)
+        with draft.open("wb") as file, suppress(FileExistsError):
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

@@ -2,10 +2,10 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from proofplane.adapters import user_folders
+from proofplane.adapters import durable, user_folders
 from proofplane.api.errors import InputError
 from proofplane.receipts import envelope
 from proofplane.receipts.keyring import Keyring
@@ -42,11 +42,7 @@ def signing_key() -> envelope.PrivateKey:
         return _apart[-1][1]
     path = key_path()
     if not path.exists():
-        # Linked into place, so that two first runs agree on one whole key.
-        with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(envelope.new_key())
-            draft.flush()
-            path.hardlink_to(draft.name)
+        durable.create(path, envelope.new_key(), 0o600)  # Two first runs agree on one whole key.
     return envelope.load_private_key(path.read_bytes())
 
 

@@ -17,13 +17,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("path", metavar="SUITE", type=click.Path(dir_okay=False, path_type=Path))
 @click.argument("receipts", nargs=-1, type=options.FILE)
-@click.option(
-    "--key",
-    "pem",
-    type=click.File("rb"),
-    metavar="PEM",
-    help="The public keys' file. With a suite's own, those in both count.",
-)
+@options.key("The public keys' file. With a suite's own, those in both count.")
 @click.option("--init", is_flag=True, help="Write a new SUITE that pins all that RECEIPTS say.")
 @options.live
 @options.output

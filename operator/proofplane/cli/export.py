@@ -32,14 +32,7 @@ def _age(_: click.Context, __: click.Parameter, text: str | None) -> timedelta |
 @click.option("--prune", is_flag=True, help="Then delete old runs and their receipts, unless they are still needed.")
 @click.option("--older-than", callback=_age, metavar="AGE", help="With --prune: since the run ended.  [default: 30d]")
 @click.option("--dry-run", is_flag=True, help="Say what would happen. Write and delete nothing.")
-@click.option(
-    "--key",
-    "pems",
-    type=click.File("rb"),
-    multiple=True,
-    metavar="PEM",
-    help="The public keys' file. Can be repeated. By default the cluster's own.",
-)
+@options.key("The public keys' file. Can be repeated. By default the cluster's own.", multiple=True)
 @options.output
 @options.connection
 def export(

@@ -69,14 +69,7 @@ def _place(command: options.Command) -> options.Command:
     @click.argument("name")
     @click.option("--plan", type=click.Path(dir_okay=False, path_type=Path), help="[default: NAME.farm.jsonl]")
     @click.option("--archive", metavar="FOLDER|s3://…", help="Where `receipt export` puts this namespace's receipts.")
-    @click.option(
-        "--key",
-        "pems",
-        type=click.File("rb"),
-        metavar="PEM",
-        multiple=True,
-        help="A public key to verify with, in place of the cluster's. Can be repeated.",
-    )
+    @options.key("A public key to verify with, in place of the cluster's. Can be repeated.", multiple=True)
     @options.connection
     @functools.wraps(command)
     def with_place(
@@ -219,29 +212,8 @@ def report(place: Place, html: Path | None, jsonl: Path | None, offline: bool) -
 
 
 def _conclude(place: Place, tally: "Tally", output: str, *, err: bool = False) -> None:
-    import time
+    from proofplane.cli.views import farm_report
 
-    from proofplane.rules.farm.tally import duration
-
-    left, states = tally.seconds_left(time.time()), tally.states
-    summary = tally.wire()
-    if output == "json":
-        terminal.echo_json({"name": place.name, **summary, "secondsLeft": left})
-    else:
-        rest = [f"{count} {state.lower()}" for state, count in summary["states"].items() if state != "Done"]
-        rest += [f"about {duration(left)} left"] if left else []
-        lines = [", ".join([f"{place.name}: {states['Done']} of {states.total()} done", *rest])]
-        for verdict, count in summary["verdicts"].items():
-            reasons = summary["inconclusive"].items() if verdict == "Inconclusive" else ()
-            lines.append(f"  {verdict:<15}{count:>6}  {', '.join(f'{n} {reason}' for reason, n in reasons)}".rstrip())
-        if tally.labels:
-            lines.append(f"Labels: {', '.join(f'{n} {status.lower()}' for status, n in summary['labels'].items())}")
-        if states["Waiting"] and not states["Unfinished"]:
-            lines.append(
-                f"`proofplane farm submit {place.name}` runs the rest; if receipts were pruned, add --archive."
-            )
-        if tally.retriable:
-            lines.append(f"`proofplane farm submit {place.name} --retry` gives {tally.retriable} of them another run.")
-        click.echo("\n".join(map(terminal.line, lines)), err=err)
-    if states["Unverified"]:
-        raise VerificationError(f"the receipts of {states['Unverified']} of the items; `farm report` gives the causes")
+    farm_report.show(place.name, tally, output, err=err)
+    if count := tally.states["Unverified"]:
+        raise VerificationError(f"the receipts of {count} of the items; `farm report` gives the causes")

@@ -5,17 +5,13 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
+from proofplane.cli import options
+
 if TYPE_CHECKING:
     from proofplane.receipts.keyring import Keyring
 
 files = click.argument("files", nargs=-1, type=click.Path(exists=True, path_type=Path))
-key = click.option(
-    "--key",
-    "pem",
-    type=click.File("rb"),
-    metavar="PEM",
-    help="The public keys' file. For a cluster, by default its own.",
-)
+key = options.key("The public keys' file. For a cluster, by default its own.")
 
 
 def resolve(named: tuple[Path, ...], pem: BinaryIO | None, local: bool) -> "tuple[tuple[Path, ...], Keyring | None]":

@@ -31,6 +31,14 @@ local = click.option("--local", is_flag=True, help="Of runs made on this machine
 live = click.option("--live", is_flag=True, help="Ask each repository, with your own git, where tracked refs are now.")
 
 
+def key(about: str, *, multiple: bool = False, required: bool = False) -> Callable[[Command], Command]:
+    """Passes on the file as `pem`, or the files as `pems`."""
+    name = "pems" if multiple else "pem"
+    return click.option(
+        "--key", name, type=click.File("rb"), metavar="PEM", multiple=multiple, required=required, help=about
+    )
+
+
 def check_local(run: "Named", local: bool) -> None:
     if local and run.kind in ("RunbookRun", "EarnedTool"):
         raise click.UsageError(f"{run.kind.lower()}/{run.name} can exist only on a cluster: drop --local")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from proofplane.receipts.lifecycle import Change
     from proofplane.receipts.statement import Predicate
 
-_key = click.option("--key", "pem", type=click.File("rb"), required=True, metavar="PEM", help="The public keys' file.")
+_key = options.key("The public keys' file.", required=True)
 
 
 @click.command()

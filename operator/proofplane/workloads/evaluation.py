@@ -9,7 +9,7 @@ from typing import Literal
 from proofplane.api.operations import Operation
 from proofplane.api.tool import Evaluator
 from proofplane.workloads.replay import SERVICE
-from proofplane.workloads.step import Limits, Step
+from proofplane.workloads.step import Limits, Step, script
 
 FixtureSet = Literal["visible", "holdout"]
 
@@ -44,11 +44,10 @@ class Steps:
 
     def _step(self, lines: Sequence[str], variables: Mapping[str, str], files: Mapping[str, bytes]) -> Step:
         """The candidate goes without its name and summary, which are a worker's words and no part of its effect."""
-        exports = (f"export {name}={quote(value)}" for name, value in {**self.evaluator.env, **variables}.items())
         candidate = json.dumps({"operations": [each.wire() for each in self.operations]}).encode()
         seconds = self.evaluator.timeout_seconds
         return Step(
-            "".join(f"{line} || exit\n" for line in (*exports, *lines)),
+            script({**self.evaluator.env, **variables}, lines),
             Limits(seconds, seconds, self.memory_mib),
             verifiers=["replay"],
             files={**files, "candidate.json": candidate},

@@ -7,7 +7,7 @@ from shlex import quote
 from proofplane.api.frozen import TreeChange
 from proofplane.api.intervention import File, Intervention
 from proofplane.api.replay import CausalReplaySpec, ReplayOracle
-from proofplane.workloads.step import Limits, Step
+from proofplane.workloads.step import Limits, Step, script
 
 CHANGE = "change"
 _LIBRARY = '. "$PROOFPLANE_STEP/verifiers/replay/change.sh"'
@@ -89,11 +89,8 @@ class Steps:
         self, lines: Iterable[str], variables: Mapping[str, str], files: Mapping[str, bytes] = {}, seconds: int = 0
     ) -> Step:
         limit = seconds or self.spec.timeout_seconds
-        # Set here and not by the step, whose own variables a lower-case name could overwrite.
-        exports = (f"export {name}={quote(value)}" for name, value in variables.items())
-        script = "".join(f"{line} || exit\n" for line in (*exports, *lines))
         limits = Limits(limit, limit, self.memory_mib)
-        return Step(script, limits, verifiers=["replay"], files=files, keep=True)
+        return Step(script(variables, lines), limits, verifiers=["replay"], files=files, keep=True)
 
 
 def _shell(command: str) -> str:

@@ -5,7 +5,7 @@ import json
 import re
 import shlex
 import tarfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from proofplane.api import limits
@@ -45,6 +45,12 @@ def fill(command: str, files: Sequence[str], *, from_top: bool = False) -> str:
     if from_top and re.search(r"\bcd\s", command):
         words = " ".join(f'"$PROOFPLANE_TREE"/{shlex.quote(file)}' for file in files)
     return command.replace('"{tests}"', "{tests}").replace("'{tests}'", "{tests}").replace("{tests}", words)
+
+
+def script(variables: Mapping[str, str], lines: Iterable[str]) -> str:
+    """It ends at the first line that fails. Set here, a lower-case name cannot overwrite a step's own variable."""
+    exports = (f"export {name}={shlex.quote(value)}" for name, value in variables.items())
+    return "".join(f"{line} || exit\n" for line in (*exports, *lines))
 
 
 def archive(step: Step, shipped: Mapping[str, bytes]) -> bytes:
