@@ -5,6 +5,8 @@ import json
 import pytest
 from support.kube import SANDBOXES, resource
 
+from proofplane.api import limits
+
 SPEC = {"repository": "https://example.invalid/r.git", "head": "fix"}
 
 
@@ -35,6 +37,59 @@ def test_a_bad_profile_or_a_long_name_is_refused(kubectl):
     assert "63 characters" in kubectl("create", body=resource("ProofRun", SPEC, "n" * 64), ok=False)
     long = resource("SandboxProfile", {"namespace": SANDBOXES}, "n" * 64, None)
     assert "63 characters" in kubectl("create", body=long, ok=False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "note", "complaint"),
+    [
+        ("ProofRun", SPEC | {"patch": "é" * (limits.RESOURCE_BYTES // 2)}, "", "more than 1 MiB"),
+        pytest.param(
+            "ProofRun",
+            SPEC | {"patch": '"' * (limits.RESOURCE_BYTES // 2)},
+            "",
+            "more than 1 MiB",
+            marks=pytest.mark.full,
+        ),
+        pytest.param(
+            "ProofRun",
+            SPEC | {"patch": "\x01" * (limits.RESOURCE_BYTES // 6)},
+            "",
+            "more than 1 MiB",
+            marks=pytest.mark.full,
+        ),
+        ("ProofRun", SPEC | {"tests": ["é" * 512] * (limits.PROOF_BYTES // 1024)}, "", "more than 128 KiB"),
+        pytest.param(
+            "RunbookRun",
+            {"runbook": "any"},
+            "<" * (limits.RESOURCE_BYTES // 6),
+            "more than 1 MiB",
+            marks=pytest.mark.full,
+        ),
+    ],
+    ids=["not ASCII", "quotes", "control characters", "paths", "an annotation"],
+)
+def test_what_would_leave_no_room_for_a_status_or_a_receipt_is_refused(kubectl, kind, spec, note, complaint):
+    body = resource(kind, spec)
+    body["metadata"]["annotations"] = {"note": note}
+    body = json.dumps(body, ensure_ascii=False)
+    assert complaint in kubectl.tool("kubectl", "create", "--dry-run=server", "-f", "-", stdin=body, ok=False)
+
+
+def test_a_value_of_any_type_can_be_measured(kubectl):
+    """The size policy comes before the operator's webhook, and an error in it would deny."""
+    odd = [{"name": "a", "choices": [1, 0.5, 1e300, True, [], {"key": None}]}]
+    body = resource(
+        "Runbook", {"parameters": odd, "steps": [{"name": "a", "verifiers": [{"custom": {"command": ":"}}]}]}
+    )
+    assert "validate.proofplane.dev" in kubectl("create", "--dry-run=server", body=body, ok=False)
+
+
+def test_the_largest_run_gets_its_status_and_its_receipt(kubectl, quick):
+    paths = ["é" * 500] * (limits.PROOF_BYTES // 1024)
+    patch = "é" * ((limits.RESOURCE_BYTES - limits.PROOF_BYTES) // 2)
+    name = kubectl.start(**quick, patch=patch, supportFiles=paths)
+    assert (kubectl.finish(name)["reason"], len(kubectl.receipts(name))) == ("PatchFailed", 1)
+    kubectl("delete", "proofrun", name)
 
 
 def test_only_cancel_can_change_and_only_one_way(kubectl, slow):

@@ -46,7 +46,7 @@ def decide(plan: Plan, observed: Observed, seeds: Sequence[int]) -> tuple[Result
     tally = Counter(test.verdict for test in tests)
     proving = [test.id for test in tests if test.verdict in (Verdict.WITNESSED, Verdict.SUITE_DELTA)]
     result.judge = plan.judge.model_copy(update={"seeds": list(seeds)})
-    result.witnesses = [clip(name, 512) for name in proving[: limits.LISTED_IN_STATUS]]
+    result.witnesses = [clip(name, limits.LISTED_CHARACTERS) for name in proving[: limits.LISTED_IN_STATUS]]
     result.counts = Counts(
         changed=len(tests),
         witnessed=len(proving),

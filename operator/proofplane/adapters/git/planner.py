@@ -77,8 +77,8 @@ def _judge(spec: ProofRunSpec, selection: Selection) -> Judge:
         runner=selection.runner.name,
         command=selection.command,
         selection="Suite" if "{tests}" not in selection.command else "Explicit" if spec.tests else "Changed",
-        test_files=[clip(path) for path in selection.test_files[: limits.LISTED_IN_STATUS]],
-        overlay=[clip(path) for path in selection.overlay[: limits.LISTED_IN_STATUS]],
+        test_files=[clip(path, limits.LISTED_CHARACTERS) for path in selection.test_files[: limits.LISTED_IN_STATUS]],
+        overlay=[clip(path, limits.LISTED_CHARACTERS) for path in selection.overlay[: limits.LISTED_IN_STATUS]],
     )
 
 

@@ -47,6 +47,7 @@ UNFINISHED = ",".join(f"status.phase!={phase}" for phase in FINISHED)
 UNENDED = ",".join(f"status.phase!={phase}" for phase in ENDED)
 UNANSWERED = "status.phase=Pending"
 LISTED, DELETED = "LISTED", "DELETED"
+_TOO_LARGE = ("etcdserver: request is too large", "trying to send message larger than max")
 
 
 class ApiError(Exception):
@@ -57,7 +58,8 @@ class ApiError(Exception):
             body = str(found["message"])
             self.resume = found["metadata"]["continue"]
         super().__init__(body.strip() or f"HTTP {status}")
-        self.status = status
+        # What etcd has no room for comes as a 500, though nothing was written and no retry can help.
+        self.status = 413 if status == 500 and any(each in body for each in _TOO_LARGE) else status
 
 
 TRANSIENT = (ApiError, aiohttp.ClientError, TimeoutError, ConnectionError)
@@ -76,6 +78,11 @@ def pause_for(method: str, status: int, retry_after: str | None) -> int | None:
     return min(int(retry_after), _LONGEST_PAUSE_SECONDS) if retry_after and retry_after.isdecimal() else 1
 
 
+def _unescaped(body: object) -> str:
+    """Escaped, text that etcd would store can outgrow the 3 MiB of a request. Only a lone surrogate must be."""
+    return json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
 class Kube:
     def __init__(self, login: Login) -> None:
         self.login, self.namespace = login, login.namespace
@@ -85,7 +92,10 @@ class Kube:
         # Watches and attached sandboxes each hold a connection, so the pool has no bound of its own.
         # trust_env would add ~/.netrc's passwords, and with one there refuse any call that has a token.
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0), read_bufsize=2**21, middlewares=(Readiness(self.server),)
+            connector=aiohttp.TCPConnector(limit=0),
+            read_bufsize=2**21,
+            middlewares=(Readiness(self.server),),
+            json_serialize=_unescaped,
         )
 
     @classmethod

@@ -106,7 +106,13 @@ def digest(*parts: str) -> str:
 
 def finding(code: str, direction: Direction, file: str, line: int, message: str) -> Finding:
     printable = "".join(c if c.isprintable() else "?" for c in " ".join(message[:1000].split()))
-    return Finding(code=code, file=clip(file), line=max(line, 1), direction=direction, message=clip(printable, 240))
+    return Finding(
+        code=code,
+        file=clip(file, limits.LISTED_CHARACTERS),
+        line=max(line, 1),
+        direction=direction,
+        message=clip(printable, 240),
+    )
 
 
 def weaker(code: str, file: str, line: int, message: str) -> Finding:
