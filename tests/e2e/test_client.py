@@ -1,4 +1,4 @@
-"""The API client against the real server: credentials that lapse, pages and watches."""
+"""The API client against the real server: credentials that lapse, pages, watches and lost answers."""
 
 import asyncio
 import json
@@ -9,10 +9,19 @@ from datetime import timedelta
 import kopf
 import pytest
 import yaml
+from chaos.node import Node
+from support.kube import resource
 
 from proofplane.adapters.kube import client
-from proofplane.adapters.kube.client import CONFIG_MAPS, ApiError, Kind, Kube
+from proofplane.adapters.kube.client import CONFIG_MAPS, EVENTS, RUNBOOK_RUNS, ApiError, Kind, Kube
+from proofplane.adapters.tasks import first_of
+from proofplane.api.settings import Concurrency
+from proofplane.api.submissions import Answer, ToolCall
 from proofplane.app import watches
+from proofplane.app.queue import Queue
+from proofplane.app.resync import Resync
+from proofplane.controllers.inbox import Inbox
+from proofplane.controllers.slots import Slots
 
 WHO = Kind("authentication.k8s.io/v1", "selfsubjectreviews").at()
 MAPS = CONFIG_MAPS.at("default")
@@ -39,7 +48,7 @@ def as_user(cluster, tmp_path):
 @pytest.fixture
 def label(kubectl):
     yield (name := f"test-{secrets.token_hex(4)}")
-    kubectl("delete", "configmaps", "-n", "default", "-l", name)
+    kubectl("delete", "configmaps,events", "-n", "default", "-l", name)
 
 
 @pytest.fixture
@@ -95,6 +104,75 @@ def test_a_watch_lists_once_in_pages_and_goes_on_where_it_ended(as_user, label, 
             return [(kind, len(items)) for kind, items in (first, await later)]
 
     assert as_user(scenario) == [("LISTED", 3), ("ADDED", 1)]
+
+
+def test_a_list_and_a_watch_go_on_after_etcd_has_dropped_their_version(as_user, cluster, label):
+    """With Events, which no cache answers for. Only a 410 shows what came later: in the pages, or as a new list."""
+    events = EVENTS.at("default")
+
+    async def scenario(kube):
+        async def create(*numbers):
+            for number in numbers:
+                await kube.create(events, config_map(label, number) | {"involvedObject": {"namespace": "default"}})
+
+        await create(0, 1)
+        pages = kube.each(events, 1, labelSelector=label)
+        async with aclosing(kube.changes(events, labelSelector=label)) as changes:
+            listed, watched = [await anext(pages)], [await anext(changes)]
+            await create(2, 3)
+            Node(cluster.home).compact()
+            listed += [each async for each in pages]
+            watched.append(await anext(changes))
+        return [each["metadata"]["name"][-1] for each in listed], [(kind, len(items)) for kind, items in watched]
+
+    assert as_user(scenario) == (list("0123"), [("LISTED", 2), ("LISTED", 4)])
+
+
+def test_the_resync_wakes_a_run_whose_deletion_no_watch_has_shown(as_user, label):
+    async def scenario(kube):
+        woken = asyncio.Queue()
+
+        async def drive(_, name, changed):
+            if name == label:
+                await changed.wait()
+                woken.put_nowait(name)
+
+        async with aclosing(Queue("RunbookRun", drive)) as queue, asyncio.timeout(20):
+            queue.add(("default", label))
+            resync = Resync(kube, [], {RUNBOOK_RUNS: queue}, set, Slots(Concurrency(sandboxes=1)), [])
+            return await first_of(woken.get(), resync.forever())
+
+    assert as_user(scenario) == label
+
+
+def test_an_answer_that_may_have_been_stored_is_not_judged_again(as_user, label):
+    faults, judged = [TimeoutError()], []
+
+    async def fail_once():
+        if faults:
+            raise faults.pop()
+
+    def judge(uid):
+        judged.append(uid)
+        return Answer(phase="Refused")
+
+    async def scenario(kube):
+        inbox = Inbox(kube.behind(fail_once), "EarnedTool", (ToolCall,))
+        call = resource("ToolCall", {"user": "ann", "tool": label})
+        key = await inbox.put(call | {"metadata": call["metadata"] | {"uid": "gone", "resourceVersion": "1"}})
+        with pytest.raises(TimeoutError):
+            await inbox.answer(key, judge)
+        await inbox.answer(key, judge)
+        return inbox.waiting(key)
+
+    assert (as_user(scenario), judged) == ([], ["gone"])
+
+
+def test_what_etcd_has_no_room_for_is_a_refusal_and_no_outage(as_user, label):
+    body = config_map(label, 0) | {"revision": 1, "data": {"text": "é" * 800_000}}
+    with pytest.raises(ApiError, match="etcdserver: request is too large") as refusal:
+        as_user(lambda kube: kube.create(Kind("apps/v1", "controllerrevisions").at("default"), body))
+    assert refusal.value.status == 413
 
 
 @pytest.mark.full

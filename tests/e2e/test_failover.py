@@ -16,6 +16,7 @@ from proofplane.adapters.kube.client import PROFILES, Kube
 # Passes only if no step was run twice, and ends only once it is let go.
 HELD = "echo ran >>/tmp/count; until [ -e /tmp/go ]; do sleep 0.2; done;"
 HELD += " [ $(wc -l </tmp/count) = 1 ] && sh adapter.sh {tests}"
+RUNNING = "\nproofplane_runs_running "
 
 
 @pytest.fixture
@@ -31,6 +32,10 @@ def pair(kubectl):
 def replicas(kubectl, selector="app.kubernetes.io/name=proofplane"):
     pods = kubectl.get("pods", "-n", SYSTEM, "-l", selector)["items"]
     return [each["metadata"]["name"] for each in pods if "deletionTimestamp" not in each["metadata"]]
+
+
+def scraped(kubectl, pod):
+    return kubectl("get", "--raw", f"/api/v1/namespaces/{SYSTEM}/pods/{pod}:8080/proxy/metrics")
 
 
 def await_successor(kubectl, old, lab):
@@ -52,8 +57,11 @@ def test_the_standby_carries_on_a_run_of_a_leader_that_is_deleted(kubectl, quick
     pods, old = kubectl.running_pods(name), kubectl.leader()
     (standby,) = set(replicas(kubectl)) - {old}
     assert not kubectl("logs", "-n", SYSTEM, standby)
+    # It is up to a scrape, and adds to no sum. Nor does it hide from ProofplaneMetricsAbsent that nobody leads.
+    assert (scraped(kubectl, standby), RUNNING in scraped(kubectl, old)) == ("", True)
     kubectl("delete", "pod", "-n", SYSTEM, old, "--wait=false")
     await_successor(kubectl, old, lab)
+    eventually(lambda: RUNNING in scraped(kubectl, kubectl.leader()))
     let_go(kubectl, name, pods)
 
 

@@ -2,11 +2,13 @@
 
 import json
 
-from support.kube import SANDBOXES, SYSTEM, eventually
+import pytest
+from support.kube import PYTHON, SANDBOXES, SYSTEM, eventually
 from support.lab import LAB, URL, WORKER, acting_as, action, step
 
 AS_OPERATOR = f"--as=system:serviceaccount:{SYSTEM}:proofplane"
 HELD = f'until wget -q -O - "{URL}/$ID/go" | grep -q \'"\'; do sleep 0.2; done'
+SHIM_HALVES = "grep -l '^PPid:.1$' /proc/[0-9]*/status | cut -d/ -f3 | sort -n"
 
 
 def acting(lab, **fields):
@@ -89,3 +91,28 @@ def test_a_run_is_not_finished_until_its_own_receipt_is_stored(lab, kubectl):
     )
     kubectl("delete", "configmap", name, "-n", LAB)
     assert run.finish()["verdict"] == "Verified"
+
+
+@pytest.mark.full
+def test_an_action_on_record_is_withdrawn_if_its_evidence_goes_stale_before_it_begins(lab, kubectl, branch):
+    """The half of the shim that runs steps is stopped, so the start is on record and nothing has begun."""
+    kubectl.finish(proof := kubectl.start(LAB, **branch.spec), LAB)
+    run = lab.run(branch.gate(), step("a", action=action("a", after=HELD)), step("b", action=action("b", image=PYTHON)))
+    run.until_step("proven", "Waiting")
+    assert run.claim("proven", evidence={"run": proof})["phase"] == "Passed"
+    (job,) = eventually(
+        lambda: [each for each in run.jobs() if each["spec"]["template"]["spec"]["containers"][0]["image"] == PYTHON]
+    )
+    inside = ("exec", "-n", SANDBOXES, f"job/{job['metadata']['name']}", "--", "sh", "-c")
+    eventually(lambda: len(kubectl.output(*inside, SHIM_HALVES).split()) == 2)
+    kubectl(*inside, f"kill -STOP $({SHIM_HALVES} | tail -1)")
+    run.do("go")
+    run.until_step("b", "Acting")
+    kubectl.kill_operator()
+    try:
+        branch.push()
+    finally:
+        kubectl.scale_operator(1)
+    run.until_step("b", "Pending", reason="EvidenceWithdrawn")
+    assert run.cancel()["phase"] == "Cancelled"
+    assert ([each.get("reason") for each in run.record("ActionEnded")], run.starts("b")) == ([None, "Withdrawn"], 0)

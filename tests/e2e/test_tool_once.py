@@ -179,10 +179,12 @@ def test_no_second_use_when_the_operator_is_killed_before_during_and_after_the_c
     }
     guarded("apply", "--as=deployer", "--dry-run=server", body=broken)
     lab.post(key)
+    unchanged = canaried.get()
     kubectl.scale_operator(1)
 
     assert answers(claimed) == {"Used": 1, "AlreadyUsed": CONSUMERS - 1}
     assert [each.ended() for each in (during, after)] == ["Consumed NotApplied Interrupted", "Consumed Applied Applied"]
+    assert "has been modified" in canaried("replace", body=unchanged, ok=False)  # As a late write would be told.
     assert [each.call() for each in (during, after, temporary, before, before)] == [
         *["AlreadyUsed"] * 3,
         "Used",

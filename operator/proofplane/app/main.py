@@ -97,6 +97,8 @@ async def _lead(
 
         async def tend() -> None:
             meter.retire()
+            for name in profiles.pool.ready:  # The watch may have missed its deletion.
+                queues[PROFILES].add(("", name))
             for tool in await desk.ledgers.list_open():
                 queues[TOOLS].add(tool)
             for kind, inbox in inboxes.items():

@@ -70,7 +70,8 @@ class Resync:
         for kind, queue in self.queues.items():
             listed = await self.kube.cached(kind.at(), fieldSelector=SELECTORS.get(kind, "")) if kind != CALLS else ()
             found = {(each["metadata"].get("namespace", ""), each["metadata"]["name"]): each for each in listed}
-            for key in [*found, *(queue.keys - found.keys() if kind in EXPERIMENTS else ())]:
+            # A watch that has expired lists anew, and says nothing of what was deleted meanwhile.
+            for key in [*found, *(queue.keys - found.keys())]:
                 if kind not in EXPERIMENTS or key not in queue or _is_news(found.get(key)):
                     queue.add(key)
             owners |= {each["metadata"]["uid"] for each in listed}

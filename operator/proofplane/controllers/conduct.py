@@ -157,7 +157,12 @@ class Conduct(ABC, Generic[R, C, P]):
 
     async def report(self, phase: Phase, reason: str, message: str) -> None:
         course = self.described(Course(phase=phase, reason=reason, message=clip(message)))
-        self.run = await write_status(self.kube, self.run, lambda run: self.interim_status(run, course))
+
+        def status_for(run: R) -> Observed:
+            """A final status that was given up for lost, or is an earlier leader's, can arrive late."""
+            return run.status if run.status.phase in FINISHED else self.interim_status(run, course)
+
+        self.run = await write_status(self.kube, self.run, status_for)
 
     async def report_start(self, reason: str, message: str) -> None:
         """The Jobs, and what was resolved, are on record before any code goes to a sandbox."""

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 class Letter(Generic[S]):
     submission: S
     arrived: float = field(default_factory=time.monotonic)
+    answer: Answer | None = None  # A write of it that failed may have been stored, so it is never judged again.
 
     @property
     def uid(self) -> str:
@@ -88,8 +89,9 @@ class Inbox(Generic[S]):
 
     async def answer(self, key: Key, answer_to: Callable[[str], Answer | None]) -> None:
         for letter in self.waiting(key):
-            if answer := answer_to(letter.uid):
-                await self._write(letter, answer)
+            letter.answer = letter.answer or answer_to(letter.uid)
+            if letter.answer:
+                await self._write(letter, letter.answer)
                 del self._letters[key][letter.uid]
         if not self._letters[key]:
             del self._letters[key]

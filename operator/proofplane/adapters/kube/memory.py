@@ -41,11 +41,6 @@ class Memory:
         body = self._body(value)
         return bool((await self.kube.create_or_get(CONFIG_MAPS, body | {"immutable": True}))["data"] == body["data"])
 
-    async def write(self, value: Model) -> None:
-        body = self._body(value)
-        if (await self.kube.create_or_get(CONFIG_MAPS, body))["data"] != body["data"]:
-            await self.kube.replace(self._path, body)
-
     async def swap(self, value: Model, version: str | None, labels: Mapping[str, str] = {}) -> str | None:
         """One conditional write: the new version, or None if the record is no longer at `version`."""
         body = self._body(value)

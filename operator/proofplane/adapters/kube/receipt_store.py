@@ -11,6 +11,7 @@ from proofplane.receipts import statement
 from proofplane.receipts.keyring import Trusted
 from proofplane.receipts.proofrun import Proof
 from proofplane.receipts.statement import Identity, P, Receipt
+from proofplane.rules.pods import is_quota
 
 _BUNDLE, _DETAIL = "bundle.json", "detail.json.gz"
 
@@ -29,6 +30,13 @@ async def store(kube: Kube, receipt: Receipt[P], key: Trusted, detail: bytes = b
         await kube.create_or_get(CONFIG_MAPS, _config_map(run, name, chunk, f"{label}-detail"))
     body = _config_map(run, receipt_name(run), detail[:size], label) | {"data": {_BUNDLE: receipt.bundle}}
     return _verified(await kube.create_or_get(CONFIG_MAPS, body), run.uid, key, type(predicate))
+
+
+def may_yet_store(error: Exception) -> bool:
+    """Whether a failure passes with time. The receipt of what a deleted resource did waits only for those that do."""
+    return isinstance(error, ApiError) and (
+        error.status >= 500 or error.status in (401, 409, 429) or is_quota(str(error))
+    )
 
 
 async def publish(kube: Kube, run: Identity, kind: str, name: str, bundle: str) -> None:

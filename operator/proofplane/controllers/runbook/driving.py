@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from proofplane.adapters import clock, notifications
-from proofplane.adapters.kube import identity
+from proofplane.adapters.kube import identity, receipt_store
 from proofplane.adapters.kube.client import ApiError
 from proofplane.adapters.kube.status import GoneError, announce
 from proofplane.adapters.tasks import cancel
@@ -129,7 +129,9 @@ class Driver:
     async def _read_letters(self) -> None:
         run = self.run
         known = run.answers.keys() | {each.claim for each in run.open}
-        if letters := [each.submission for each in self.inbox.waiting(self.key) if each.uid not in known]:
+        if letters := [
+            each.submission for each in self.inbox.waiting(self.key) if not (each.answer or each.uid in known)
+        ]:
             doubts = await identity.doubts(self.context.kube)
             for each in letters:
                 run.now = clock.moment()
@@ -234,7 +236,7 @@ class Driver:
             try:
                 await self.store.sign(run)
             except (ApiError, VerificationError) as error:
-                if isinstance(error, ApiError) and error.status >= 500:
+                if receipt_store.may_yet_store(error):
                     raise
             await self._report()
         await self.pods.delete()

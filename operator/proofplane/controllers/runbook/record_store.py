@@ -98,7 +98,8 @@ class RecordStore:
         found = standing.of(run, runbook, metadata.name)
         if found and found != self._standing and run.pinned:
             signed = found.model_copy(update={"key": fingerprint(self._context.key.public_key())})
-            await self._context.memory("standing", metadata.namespace, runbook, run.pinned.digest or "").write(signed)
+            memory = self._context.memory("standing", metadata.namespace, runbook, run.pinned.digest or "")
+            await memory.update(Standing, lambda _: signed)
             self._standing = found
 
     async def _write(self, status: RunbookRunStatus) -> None:

@@ -1,6 +1,5 @@
 """A tool's end: a last look at an admitted write, the receipt, the spent record, and temporary changes undone."""
 
-import asyncio
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -20,8 +19,8 @@ from proofplane.receipts.tool import Cleanup, Use
 from proofplane.rules.tool import objects, summary
 from proofplane.rules.tool.ledger import Claim, Ledger, Spent, Step
 
-# From the webhook's answer to the write in etcd.
-_ADMITTED_SECONDS = 5
+# Other webhooks can hold up a write that ours has admitted, until the API server gives it up after 34 s.
+_ADMITTED_SECONDS = 35
 
 
 async def notice_use(desk: Desk, ledger: Ledger) -> Ledger:
@@ -41,11 +40,12 @@ async def notice_use(desk: Desk, ledger: Ledger) -> Ledger:
 
 
 async def settle_unused(desk: Desk, ledger: Ledger) -> None:
+    """Not while a write that was admitted may be on its way."""
+    admitted = desk.admitted_at.get(key_of(ledger), desk.began)  # An earlier operator may have admitted one.
+    recent = time.monotonic() < admitted + _ADMITTED_SECONDS
     ledger = await notice_use(desk, ledger)
-    if ledger.step == Step.CLOSING and ledger.spec.mode == "Admit" and ledger.binding:
-        admitted = desk.admitted_at.get(key_of(ledger), desk.began)  # An earlier operator may have admitted one.
-        await asyncio.sleep(admitted + _ADMITTED_SECONDS - time.monotonic())
-        ledger = await notice_use(desk, ledger)
+    if recent and ledger.binding and ledger.binding.mode == "Admit":
+        return
 
     def settle(live: Ledger) -> None:
         if live.step == Step.CLOSING and live.ending:
@@ -55,7 +55,7 @@ async def settle_unused(desk: Desk, ledger: Ledger) -> None:
 
 
 async def sign(desk: Desk, ledger: Ledger, *, deleted: bool) -> Ledger:
-    """Raises while the namespace refuses the receipt, unless the tool is gone and nobody is left to wait for it."""
+    """Raises while the namespace refuses the receipt, unless the tool is gone, and unused or refused for good."""
     context, result = desk.context, summary.result(ledger)
     desk.admitted_at.pop(key_of(ledger), None)
     desk.verified.pop(key_of(ledger), None)
@@ -68,7 +68,7 @@ async def sign(desk: Desk, ledger: Ledger, *, deleted: bool) -> Ledger:
     except (VerificationError, ApiError) as error:
         if isinstance(error, ApiError) and error.status >= 500:
             raise
-        if not deleted:
+        if not deleted or (ledger.claim and receipt_store.may_yet_store(error)):
             raise NoEvidenceError("ReceiptRefused", str(error)) from None
     stored = ReceiptRef(name=receipt_store.receipt_name(ledger.tool), sha256=receipt.sha256)
     if ledger.claim:

@@ -56,12 +56,14 @@ class Deliberation:
         self, ledger: Ledger, *kinds: type[Proposal | Approval], among: set[str] | None = None
     ) -> Ledger:
         letters = [each for each in self._inbox.waiting(key_of(ledger)) if isinstance(each.submission, kinds)]
-        letters = [each for each in letters if among is None or each.uid in among]
-        self.answers |= {each.uid: ledger.answers[each.uid] for each in letters if each.uid in ledger.answers}
+        letters = [each for each in letters if not each.answer and (among is None or each.uid in among)]
         if unread := [each.submission for each in letters if each.uid not in self.answers]:
             doubts = await identity.doubts(self._desk.context.kube)
             for each in unread:
-                ledger = await self._desk.ledgers.change(ledger, partial(self._read, each, doubts(each.metadata)))
+                # Nobody is told what may not have been stored.
+                said: dict[str, Answer] = {}
+                ledger = await self._desk.ledgers.change(ledger, partial(self._read, each, doubts(each.metadata), said))
+                self.answers |= said
         return ledger
 
     def _offer(self, live: Ledger) -> None:
@@ -70,12 +72,15 @@ class Deliberation:
             live.votes = live.votes if offer and live.offer and offer.digest == live.offer.digest else []
             live.offer = offer
 
-    def _read(self, letter: Proposal | Approval, unproven: str | None, live: Ledger) -> None:
+    def _read(self, letter: Proposal | Approval, unproven: str | None, said: dict[str, Answer], live: Ledger) -> None:
         uid, now = letter.metadata.uid, clock.moment()
-        if isinstance(letter, Proposal):
-            self.answers[uid] = decision.propose(live, letter, unproven)
+        if uid in live.answers:  # The conflict was with this very write, sent twice or by an earlier leader.
+            said[uid] = live.answers[uid]
             return
-        self.answers[uid], ending = decision.vote(live, letter, unproven, now)
+        if isinstance(letter, Proposal):
+            said[uid] = decision.propose(live, letter, unproven)
+            return
+        said[uid], ending = decision.vote(live, letter, unproven, now)
         if ending:
             live.close(ending)
         elif live.step == Step.OPEN and (votes := decision.quorum(live)):

@@ -120,6 +120,9 @@ class _Execution:
             await self._refusable(self.target.replace(kind, partial(self._edited, kind)))
 
     async def _read_back(self) -> None:
+        """The write may still be on its way, from a leader that was paused say. A new version makes it fail."""
+        for kind in self.binding.post_state:
+            await self._refusable(self.target.replace(kind, partial(objects.voided, self.binding.nonce)))
         for kind in self.binding.post_state:
             if objects.nonce(await self.target.get(kind)) != self.binding.nonce:
                 raise NoEvidenceError("Interrupted", "the operator was cut off before it had made the whole change")

@@ -39,7 +39,8 @@ class Guard:
             fault = Fault("NotStamped", "the write does not carry its capability's marker")
         if ledger and not (fault := fault or await using.check(self._desk, ledger, _caller(request))):
             # Noted before the last read, so that whoever closes the ledger after that read waits for this write.
-            self._desk.admitted_at[key_of(ledger)] = time.monotonic()
+            if not request.get("dryRun"):
+                self._desk.admitted_at[key_of(ledger)] = time.monotonic()
             live = await self._desk.ledgers.read(key_of(ledger))
             same = live and live.binding == ledger.binding
             fault = (

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Awaitable, Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -119,8 +120,9 @@ class Keeping:
 
     async def _keep_armed(self) -> None:
         desk = self.desk
-        if token := self.deliberation.token:
-            self.deliberation.token = None
+        token, self.deliberation.token = self.deliberation.token, None
+        if token and capability.token_digest(token) == self.ledger.token_sha256:
+            desk.admitted_at.setdefault(self.key, -math.inf)  # No earlier operator knew this capability.
             desk.meter.minted(self.ledger.spec.mode)
             await self._deliver(token)
         ledger = await closing.notice_use(desk, self.ledger)
@@ -169,7 +171,7 @@ class Keeping:
         result = summary.result(ledger, self.obstacle)
         if tool:
             self.tool = await show(self.desk, tool, result, ledger.receipt)
-        elif ledger.lingers:
+        elif ledger.lingers or (ledger.claim and not ledger.receipt):
             await self._turn_away(summary.holds_name(ledger))
         if tool and ledger.step != Step.OPEN:
             await self.deliberation.read_letters(ledger, Proposal, *(() if ledger.step == Step.ARMED else (Approval,)))

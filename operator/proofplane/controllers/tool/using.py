@@ -82,7 +82,8 @@ class CallController:
         if letters := self.inbox.waiting(key):
             doubts = await identity.doubts(self._desk.context.kube)
             for letter in letters:
-                answer = await self._answer(key, letter.submission, doubts(letter.submission.metadata))
+                call = letter.submission
+                answer = letter.answer or await self._answer(key, call, doubts(call.metadata))
                 await self.inbox.answer(key, {letter.uid: answer}.get)
 
     async def _answer(self, key: Key, call: ToolCall, unproven: str | None) -> Answer:

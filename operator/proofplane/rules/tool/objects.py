@@ -12,6 +12,7 @@ from proofplane.receipts import chain
 from proofplane.receipts.tool import Edit, ObjectKind, Pinned
 
 MARKER, CANARY = f"{GROUP}/capability", f"{GROUP}/canary"
+_VOIDED = f"{GROUP}/voided"
 Objects = Mapping[ObjectKind, Json]
 
 
@@ -78,6 +79,15 @@ def edited(body: Json, edits: Iterable[Edit], mark: str, *, back: bool = False) 
     for edit in edits:
         _write(body, edit, deepcopy(edit.before if back else edit.after))
     body["metadata"].setdefault("annotations", {})[MARKER] = mark
+    return body
+
+
+def voided(capability: str, body: Json) -> Json | None:
+    """With a note that the capability with this nonce was cut off before it got here. None if it did get here."""
+    if nonce(body) == capability:
+        return None
+    body = deepcopy(body)
+    body["metadata"].setdefault("annotations", {})[_VOIDED] = capability
     return body
 
 
