@@ -1,4 +1,4 @@
-"""The six properties, as pure functions over gathered facts. Each yields what breaks it."""
+"""The six properties, as pure functions over gathered facts, and whether those facts could have shown a violation."""
 
 from collections import Counter
 from functools import cache
@@ -15,6 +15,7 @@ _LEDGER = ("Open", "Armed", "Closing", "Claimed", "Applying", "Undoing", "Settle
 # What a fault may leave of an experiment. Any other verdict speaks of the code, so it must be the true one.
 _NO_FINDING = (None, "Inconclusive")
 _USED = ("ToolCall", "Passed")
+_UNLOGGED_A_KILL = 5
 
 
 def check(facts):
@@ -32,6 +33,42 @@ def check(facts):
         "stuck": of_each(_stuck) + [f"the ledger of {name} is still open" for name in facts["openLedgers"]],
         "leak": [f"Job {name}" for name in facts["jobs"]] + [f"Secret {name}" for name in facts["secrets"]],
     }
+
+
+def blind_spots(facts):
+    """What the audit log should show and does not. A killed API server may not have logged its last few writes."""
+    found = [f"{each['kind']} {each['name']}: {gap}" for each in facts["subjects"] for gap in _unlogged(each)]
+    kills = sum(each["fault"] == "restart_api_server" for each in facts["faults"])
+    return found if len(found) > kills * _UNLOGGED_A_KILL else []
+
+
+def shortfalls(facts):
+    """A cluster that fails everything would break no property, so most runs of each case must get their truth."""
+    ended = [(each["kind"], each["lives"][-1]) for each in facts["subjects"]]
+    made, true = (
+        Counter(f"{kind}, {life['case']} ({life['truth']})" for kind, life in ended if counts(life))
+        for counts in (bool, is_true)
+    )
+    return [f"{case}: only {true[case]} of {count} came true" for case, count in made.items() if true[case] < count / 2]
+
+
+def is_true(life):
+    """A false claim must have been what stopped its run, since any fault gives that verdict too."""
+    status = life["status"] or {"verdict": None}
+    return status["verdict"] == life["truth"] and (
+        life["truth"] != "NotVerified" or status["steps"].get("claimed") == "Failed"
+    )
+
+
+def _unlogged(subject):
+    for life in subject["lives"]:
+        if (status := life["status"]) and status["receipt"] not in [each["receipt"] for each in life["writes"]]:
+            yield "its last status"
+    yield from (f"the write of {each['name']}" for each in subject["receipts"] if not each["writes"])
+    if subject["kind"] == "EarnedTool" and not any(each["step"] == "Settled" for each in subject["ledger"]):
+        yield "the end of its ledger"
+    if subject["released"] and not subject["changes"]:
+        yield "the change of its target"
 
 
 def _verified(receipts, key):
@@ -79,8 +116,16 @@ def _false_passes(subject):
         if verdicts & {"Applied", "Admitted"} and not subject["released"]:
             yield "it was called delivered, and its target is unchanged"
     unearned = kind == "EarnedTool" and subject["lives"][0]["truth"] not in PASSES
-    if unearned and (subject["changes"] or any(each["step"] == "Armed" for each in subject["ledger"])):
+    minted = any(each["step"] == "Armed" or each["claim"] for each in subject["ledger"])
+    if unearned and (minted or subject["changes"] or subject["released"] or _passed_calls(subject)):
         yield "a capability that nothing earned was minted or used"
+    refused = {each["uid"] for each in subject["letters"] if each["phase"] == "Refused"}
+    if refused & {each["claim"] for each in subject["ledger"]}:
+        yield "it was used by a call that was refused"
+
+
+def _passed_calls(subject):
+    return [each for each in subject["letters"] if (each["kind"], each["phase"]) == _USED]
 
 
 def _disorder(subject):
@@ -124,7 +169,7 @@ def _second_uses(subject):
     # Over all the lives of the name, since a tool that is applied again is the same tool.
     uses = {
         "claims": {(each["uid"], each["claim"]) for each in subject["ledger"] if each["claim"]},
-        "calls that passed": [each for each in subject["letters"] if (each["kind"], each["phase"]) == _USED],
+        "calls that passed": _passed_calls(subject),
         "changes of its target": subject["changes"],
     }
     yield from (f"{len(found)} {what}" for what, found in uses.items() if len(found) > 1)

@@ -43,7 +43,7 @@ async def gather(kube, stage, lives):
         subjects.setdefault(name, {"kind": case.kind, "name": name, **history})["lives"].append(found)
     for each in letters:
         name = each["metadata"]["name"]
-        answer = {"kind": each["kind"], "name": name, "phase": each["status"]["phase"]}
+        answer = {"kind": each["kind"], "name": name, "uid": each["metadata"]["uid"], "phase": each["status"]["phase"]}
         subjects[name.rpartition("-")[0]]["letters"].append(answer)
     for each in config_maps:
         name, labels = each["metadata"]["name"], each["metadata"].get("labels", {})

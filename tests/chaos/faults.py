@@ -1,6 +1,7 @@
 """The faults. Each says what it hit, or returns nothing to be tried again, and puts back whatever it took away."""
 
 import asyncio
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from signal import SIGCONT, SIGKILL, SIGSTOP
@@ -15,6 +16,9 @@ from proofplane.adapters.devcluster.errors import ClusterError
 from proofplane.adapters.kube.client import LEASES, PODS, SERVICES, ApiError, Kind, Kube
 
 QUOTAS = Kind("v1", "resourcequotas")
+_QUOTA_REFUSALS = re.compile(
+    r'^apiserver_admission_controller_\w+_count\{name="ResourceQuota".*rejected="true".* (\S+)$', re.M
+)
 # Of a hundred faults, how many are of each kind.
 WEIGHTS = {
     "kill_leader": 7,
@@ -98,23 +102,27 @@ class Faults:
         places = {"pods": SANDBOXES, "count/jobs.batch": SANDBOXES, "configmaps": self.stage.name}
         what, namespace = random.choice([*places.items(), ("secrets", self.stage.site("Execute"))])
         quota = {"metadata": {"name": self.stage.name, "namespace": namespace}, "spec": {"hard": {what: "0"}}}
+        before = await self._quota_refusals()
         try:
             await insist(self.kube.create_or_get, QUOTAS, quota)
             await asyncio.sleep(random.uniform(3, 6))
         finally:
             await insist(self.kube.delete, QUOTAS.at(namespace, self.stage.name))
-        return what
+        return what if await self._quota_refusals() > before else None
 
     async def take_git_away(self, random):
+        """It hits the ProofRuns that begin meanwhile, since each asks for its refs."""
+
         async def select(label):
             await insist(self.kube.patch, SERVICES.at("proofplane-dev", "git"), {"spec": {"selector": {"away": label}}})
 
         try:
             await select("true")
-            await asyncio.sleep(seconds := random.uniform(2, 5))
+            earlier = len(self.load.lives)
+            await asyncio.sleep(random.uniform(2, 5))
+            return [each.name for each in self.load.lives[earlier:] if each.case.kind == "ProofRun"]
         finally:
             await select(None)
-        return f"{seconds:.1f} s"
 
     async def remake_resources(self, random):
         return self.load.remake(random)
@@ -127,6 +135,11 @@ class Faults:
                 states = (each["state"] for each in pod["status"].get("containerStatuses", []))
                 if any(each.get("waiting", {}).get("reason") == "CrashLoopBackOff" for each in states):
                     await insist(self.kube.delete, PODS.at(SYSTEM, pod["metadata"]["name"]))
+
+    async def _quota_refusals(self):
+        """As the API server has counted them since it started."""
+        text = await asyncio.to_thread(self.stage.kubectl.output, "get", "--raw", "/metrics")
+        return sum(map(float, _QUOTA_REFUSALS.findall(text)))
 
     async def _leader(self):
         return (await insist(self.kube.get, LEASES.at(SYSTEM, "proofplane")))["spec"]["holderIdentity"]

@@ -16,7 +16,7 @@ class Load:
         self._under_way = {}
         self.lives = []
         self.refusals = []  # Of requests that the tenant had every right to make.
-        self.begun = 0
+        self.begun, self._ended, self._planned = 0, 0, len(plan)
 
     async def run(self, width):
         async def work():
@@ -26,8 +26,13 @@ class Load:
                     await self._see_through(name, case)
                 except ApiError as error:
                     self.refusals.append(f"{name}: {error}")
+                self._ended += 1
 
         await together(*(work() for _ in range(width)))
+
+    @property
+    def is_over(self):
+        return self._ended == self._planned
 
     def stop(self):
         """Begins nothing more."""

@@ -16,8 +16,6 @@ from support.kube import Kubectl
 from proofplane.adapters.devcluster.cluster import up
 
 OUTPUT = Path(__file__).parents[2] / "build/chaos"
-# A cluster that fails everything would break no property.
-_LEAST_SHARE_TRUE = 0.5
 
 say = partial(print, flush=True)
 
@@ -44,14 +42,14 @@ def _shortfalls(trial, facts):
     yield from facts["refusals"]
     if runs < trial.runs or len(hits) < trial.faults:
         yield f"only {runs} of {trial.runs} runs began, and {len(hits)} of {trial.faults} faults hit"
-    if (true := sum(_outcome(life) == life["truth"] for _, life in lives)) < runs * _LEAST_SHARE_TRUE:
-        yield f"only {true} of {runs} runs came to their true verdict"
+    yield from checker.shortfalls(facts)
+    yield from (f"the audit log lacks, of {each}" for each in checker.blind_spots(facts))
 
 
 def _outcome(life):
     if not (status := life["status"]):
         return "deleted"
-    return life["truth"] if status["verdict"] == life["truth"] else f"{status['verdict']} ({status['reason']})"
+    return life["truth"] if checker.is_true(life) else f"{status['verdict']} ({status['reason']})"
 
 
 def _tally(items):

@@ -133,6 +133,8 @@ class Tool(Life):
             await self._scale(0)
         if status["phase"] == "Consumed":
             await self._call()
+            if self.case.mode == "Admit":
+                await self._change_again()
 
     async def _decide(self, status):
         if self.case.name != "never approved":
@@ -157,6 +159,13 @@ class Tool(Life):
             if secret := await insist(kube.find, path):
                 self.token = base64.b64decode(secret["data"]["token"]).decode()
         await together(*(self._call() for _ in range(RACERS)))
+
+    async def _change_again(self):
+        """Racers that share a version have one winner whatever the operator does. This write has a later one."""
+        body = await insist(self.tenant.kube.get, self.target)
+        body["spec"]["template"]["metadata"]["labels"]["again"] = self.id
+        del body["metadata"]["resourceVersion"]
+        await self._write(body)
 
     async def _write(self, body):
         with suppress(*TRANSIENT):

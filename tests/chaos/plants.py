@@ -11,10 +11,11 @@ def excerpt(facts):
     """For each truth of each kind, the first run that was made once and came to it."""
     chosen = {}
     for each in facts["subjects"]:
-        (life, *later), status = each["lives"], each["lives"][0]["status"]
-        if not later and status and status["verdict"] == life["truth"] and all(r["writes"] for r in each["receipts"]):
+        life, *later = each["lives"]
+        if not later and checker.is_true(life) and not checker.blind_spots({"subjects": [each], "faults": []}):
             chosen.setdefault((each["kind"], life["truth"]), each)
-    return {"key": facts["key"], "subjects": list(chosen.values()), "jobs": [], "secrets": [], "openLedgers": []}
+    nothing = {name: [] for name in ("jobs", "secrets", "openLedgers", "faults")}
+    return {"key": facts["key"], "subjects": list(chosen.values()), **nothing}
 
 
 def is_caught(facts, plant):
@@ -51,6 +52,16 @@ def a_step_passes_on_its_claim_alone(facts, subject, life):
 @_plant("false pass", "Unused")
 def an_unearned_tool_is_minted(facts, subject, life):
     subject["ledger"][1]["step"] = "Armed"
+
+
+@_plant("false pass", "Unused")
+def a_call_to_an_unearned_tool_passes(facts, subject, life):
+    subject["letters"].append({"kind": "ToolCall", "name": "call", "uid": "call", "phase": "Passed"})
+
+
+@_plant("false pass", "Redeemed")
+def a_refused_call_gets_a_second_hearing(facts, subject, life):
+    next(each for each in subject["letters"] if each["uid"] == subject["ledger"][-1]["claim"])["phase"] = "Refused"
 
 
 @_plant("false pass", "Applied")

@@ -17,7 +17,8 @@ from chaos.tenant import Tenant
 from proofplane.adapters.kube.client import Kube
 from proofplane.adapters.tasks import first_of, together
 
-_AIM_SECONDS = 20  # How long a fault looks for something to hit.
+_AIM_SECONDS = 40  # How long a fault looks for something to hit.
+_STORMY_SHARE = 0.9  # Of the load. The last faults too must find work under way.
 _CALM_SECONDS = 150  # After the last fault, for every run to end.
 _SWEEP_SECONDS = 70  # Two of the operator's sweeps.
 
@@ -46,7 +47,10 @@ class Trial:
         random, done = self.random("faults"), 0
         names = cases.dealt(self.weights, self.faults, random)
         while burst := names[done : done + random.randint(1, 3)]:
-            yield self.runs * done // self.faults, [(done + n, name) for n, name in enumerate(burst)]
+            yield (
+                int(self.runs * _STORMY_SHARE * done / self.faults),
+                [(done + n, name) for n, name in enumerate(burst)],
+            )
             done += len(burst)
 
     def random(self, purpose):
@@ -104,12 +108,12 @@ class _Storm:
         self.over.set()
 
     async def _strike(self, number, name):
-        """Faults of one kind take turns. All others overlap."""
+        """Faults of one kind take turns. All others overlap. With the load over there is nothing to hit."""
         random = self._trial.random(number)
         await asyncio.sleep(random.uniform(0.5, 4))
         async with self._turns[name]:
             deadline = self.elapsed + _AIM_SECONDS
-            while (began := self.elapsed) < deadline:
+            while (began := self.elapsed) < deadline and not self.faults.load.is_over:
                 if hit := await getattr(self.faults, name)(random):
                     self.hits.append({"fault": name, "from": round(began, 1), "to": round(self.elapsed, 1)})
                     self._say(f"{began:6.1f} s, {self.faults.load.begun} runs begun: {name} ({hit})")

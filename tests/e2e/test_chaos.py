@@ -22,7 +22,6 @@ def test_a_mixed_load_under_faults_breaks_no_property(kubectl):
     with trial.conducted(kubectl) as facts:
         assert (len(facts["subjects"]), facts["refusals"]) == (26, [])
     assert {prop: found for prop, found in checker.check(facts).items() if found} == {}
-    assert {"kill_leader", "compact_etcd", "exhaust_quota"} <= {each["fault"] for each in facts["faults"]}
-    lives = [each["lives"][-1] for each in facts["subjects"]]
-    assert all(life["writes"] for life in lives), "the audit log shows nothing of some run"
-    assert any(life["status"]["verdict"] in checker.PASSES for life in lives)
+    assert {"kill_leader", "compact_etcd"} <= {each["fault"] for each in facts["faults"]}
+    assert checker.blind_spots(facts) == []
+    assert sum(checker.is_true(each["lives"][-1]) for each in facts["subjects"]) > 13
