@@ -185,7 +185,7 @@ def test_a_digest_follows_the_design_and_not_its_spelling():
     def digest(**fields):
         return designs.digest(CausalReplaySpec(**design(**{"control": 0, "bad": 1} | fields)))
 
-    assert digest() == digest(control=0.0, bad=1.0, cancel=True, repeats=3)
+    assert digest() == digest(control=0.0, bad=1.0, cancel=True, priority="Low", repeats=3)
     reverts = ([{"name": "a", "control": 0, "bad": 1, "revert": each}] for each in (0, 0.0))
     assert len({digest(observations=each) for each in reverts}) == 1
     assert len({digest(), digest(control=False), digest(bad=True), digest(repeats=1)}) == 4

@@ -162,6 +162,16 @@ def test_gos_own_lines(lines, expected):
     assert outcomes(read([*GO, *lines])[0]) == expected
 
 
+def test_one_package_that_was_cut_short_leaves_tests_to_run():
+    whole = {"Action": "pass", "Package": "m/q"}
+    assert [read(go(f"run A; {end}", whole))[1] for end in ("fail", f"pass A; {PASSED}")] == [True, False]
+
+
+def test_a_failed_build_and_an_import_count_with_or_without_reports_beside_them():
+    assert outcomes(read(["FAIL\t./q [setup failed]"])[0]) == "<q>=CollectionError"
+    assert read(go(PASSED, {"event": "import", "package": "m", "path": "/elsewhere"}))[0].foreign
+
+
 def test_a_go_module_outside_the_tree_is_foreign():
     assert read(go(PASSED, attached("go-foreign", "/tree/go.mod", "../other\udcff")))[0].foreign
     assert not read(go(PASSED))[0].foreign
@@ -184,11 +194,18 @@ def test_a_go_function_whose_subtests_ran_in_an_earlier_step_is_no_case():
     assert outcomes(read(go(f"run A; pass A; {PASSED}"), run=run)[0]) == "TestA/x=Crashed" + B_LEFT
 
 
+def test_a_go_subtest_may_have_two_colons_in_its_name():
+    run, _ = read(go("run A; run A/x::y; fail"))
+    assert outcomes(read(go(f"run A; pass A; {PASSED}"), run=run)[0]) == "y=Crashed" + B_LEFT
+
+
 def test_a_go_example_is_a_test_only_if_it_checks_its_output():
     source = (
         "\nfunc ExampleA() { // Output: 1\n}\nfunc ExampleB() {\n}\nfunc f() {\nfunc TestIn() {}\n}\nfunc ExampleC() {}"
     )
     assert [name for name, _ in go_source.functions("a_test.go", source)] == ["ExampleA"]
+    source = "func ExampleA() {}\nfunc ExampleB() {\n}\nfunc ExampleC() { // Output: 1\n}"
+    assert [name for name, _ in go_source.functions("a_test.go", source)] == ["ExampleC"]
 
 
 def junit(body, files=()):
@@ -351,9 +368,15 @@ def test_an_adapters_last_result_counts():
     assert events.parse_adapter_line(lines).verdict == "fail"
 
 
-def test_a_report_with_too_many_tags_is_refused(monkeypatch):
-    monkeypatch.setattr(limits, "XML_TAGS", 2)
+@pytest.mark.parametrize(("limit", "most"), [("XML_TAGS", 2), ("XML_ATTRIBUTES", 0), ("REPORT_EXPANSION_BYTES", 100)])
+def test_a_report_past_a_limit_is_refused(monkeypatch, limit, most):
+    monkeypatch.setattr(limits, limit, most)
     assert outcomes(junit('<testcase name="t"/>')) == "BadResult"
+
+
+def test_an_equals_sign_in_a_tests_output_is_no_attribute(monkeypatch):
+    monkeypatch.setattr(limits, "XML_ATTRIBUTES", 1)
+    assert outcomes(junit('<testcase name="t"><system-out>a=1 b=2</system-out></testcase>')) == "t=Passed"
 
 
 def test_a_java_test_is_test_code_under_any_name():
