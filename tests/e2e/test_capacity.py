@@ -9,6 +9,7 @@ import pytest
 from support.chart import upgraded
 from support.kube import BUSYBOX, SANDBOXES, SYSTEM, eventually, resource
 from support.lab import LAB, step
+from support.tools import SERVE, candidate, deploy
 
 from proofplane.adapters import shim
 from proofplane.adapters.kube.client import JOBS, Kube
@@ -82,6 +83,20 @@ def test_runs_and_runbooks_all_get_through_a_quota_that_fits_one(kubectl, quick,
         run.do("a"), run.do("b")
         assert run.finish()["verdict"] == "Verified"
         assert {kubectl.finish(name)["verdict"] for name in names} == {"Witnessed"}
+
+
+@pytest.mark.full
+def test_a_tools_evaluation_waits_for_a_full_quota(kubectl, sites):
+    command = """echo 'PROOFPLANE_RESULT={"metrics": {"errors": 0}}'"""
+    evaluator = {"profile": "lab-closed", "image": BUSYBOX, "command": command, "serveCommand": SERVE}
+    site, refusals = sites(), ("events", "-n", SANDBOXES, "--field-selector=reason=FailedCreate")
+    kubectl("delete", *refusals)
+    with quota(kubectl, {"pods": "1"}):
+        constraints = [{"metric": "errors", "max": 0}]
+        tool = site.tool(evaluator=evaluator, constraints=constraints, candidates=[candidate(deploy())])
+        eventually(lambda: "exceeded quota: few" in kubectl("get", *refusals))
+        assert "verdict" not in tool.status
+    assert tool.options("fate") == {"release": "Eligible"}
 
 
 @pytest.mark.full

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 from support.kube import BUSYBOX, PYTHON, eventually
+from support.lab import LAB
 from support.tools import candidate, deploy, deployment
 
 AS_DEPLOYER = "--as=deployer"
@@ -213,3 +214,22 @@ def test_only_a_person_with_the_verb_breaks_the_glass_and_it_is_recorded(kubectl
     site.answers("python-one")
     assert "UPDATE by deployer: the gate is down" in site("get", "events", "--field-selector=reason=BreakGlass")
     assert "proofplane_break_glass_total 0" not in kubectl.metrics()
+
+
+@pytest.mark.full
+def test_a_tool_whose_target_is_lost_is_unused_only_if_it_can_have_admitted_nothing(kubectl, sites, admit):
+    old, new = sites(protected=True), sites(protected=True)
+    used = old.tool(**admit).mint()
+    kubectl.scale_operator(0)  # What this operator had admitted, the next cannot know.
+    kubectl("label", "namespace", old.namespace, "proofplane.dev/protected-")
+    old("delete", "deployment", "web")
+    old("create", body=deployment("web"))
+    kubectl.scale_operator(1)
+
+    unused = new.tool(**admit).mint()
+    new("delete", "rolebinding", "proofplane-executor")
+    kubectl("patch", "earnedtool", unused.name, "-n", LAB, "--type=merge", "-p", '{"spec": {"revoke": true}}')
+    assert [each.ended().split()[:2] for each in (unused, used)] == [
+        ["Revoked", "Unused"],
+        ["Revoked", "OutcomeUnknown"],
+    ]

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from typing import get_args
 
 import pytest
 from support.replays import design, rivals
@@ -11,6 +12,7 @@ from support.tables import table
 from proofplane.api.errors import InputError, NoEvidenceError, VerificationError
 from proofplane.api.replay import CausalReplay, CausalReplaySpec, EvidenceFile
 from proofplane.api.replay_result import ReplayResult
+from proofplane.api.result import GatePolicy
 from proofplane.receipts import replay
 from proofplane.receipts.statement import sha256
 from proofplane.rules.events import StepOutput
@@ -294,3 +296,15 @@ def test_a_receipt_owns_up_to_its_weaknesses_with(spec, repeats, caveats):
     )
     said = verdict.settle(CausalReplaySpec(**spec), result).caveat
     assert {word for word in ("forged", "chance", "built elsewhere", "supplied") if word in said} == caveats
+
+
+@table(
+    ("fields", "gates"),
+    {
+        "a witness": ({"verdict": "Witnessed", "evidence": "Executed"}, ["Witness", "Advisory"]),
+        "a supplied one": ({"verdict": "Witnessed", "evidence": "Supplied"}, ["Advisory"]),
+        "no witness": ({"verdict": "Ambiguous", "evidence": "Executed"}, ["Advisory"]),
+    },
+)
+def test_the_gates_that_are_met_by(fields, gates):
+    assert [each for each in get_args(GatePolicy) if verdict.meets(each, ReplayResult(**fields))] == gates

@@ -11,7 +11,7 @@ from proofplane.api.submissions import Answer, ToolCall
 from proofplane.controllers import inbox
 from proofplane.controllers.tool.keeping import Keeping
 from proofplane.rules.reading import Fault
-from proofplane.rules.tool.ledger import Step
+from proofplane.rules.tool.ledger import Step, in_doubt, unused
 
 
 def claimed():
@@ -55,3 +55,9 @@ def test_a_refused_call_that_a_late_list_shows_as_unanswered_is_not_heard_again(
         return key, calls.waiting(key)
 
     assert asyncio.run(hear_twice()) == (("shop", "checkout"), [])
+
+
+def test_a_doubt_keeps_why_the_tool_ended():
+    found = in_doubt(unused("Revoked", "TargetMissing", "it is gone"))
+    assert (found.phase, found.verdict, found.reason) == ("Revoked", "OutcomeUnknown", "TargetMissing")
+    assert found.message.startswith("it may have been used")

@@ -125,7 +125,7 @@ def _judged(predicate: "Predicate", gate: "GatePolicy") -> str:
     from proofplane.receipts.replay import Replay
     from proofplane.receipts.runbookrun import Execution
     from proofplane.rules.gate import unmet_demands
-    from proofplane.rules.replay.verdict import EARNED
+    from proofplane.rules.replay.verdict import meets
 
     if not isinstance(predicate, Proof | Replay | Execution):
         from proofplane.cli.views.tool_report import receipt_line
@@ -146,7 +146,7 @@ def _judged(predicate: "Predicate", gate: "GatePolicy") -> str:
     network = f", isolation {predicate.result.isolation.network}" if predicate.result.isolation else ""
     if isinstance(predicate, Replay):
         supplied = predicate.result.evidence == "Supplied"
-        if gate != "Advisory" and (gate != "Witness" or supplied or result.verdict not in EARNED):
+        if not meets(gate, predicate.result):
             raise VerificationError(
                 f"a CausalReplay meets only --require-witness, if it was run and earned that; this one {ended}"
             )

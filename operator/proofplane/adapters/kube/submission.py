@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from proofplane.adapters.kube import keys, receipt_store
 from proofplane.adapters.kube.client import CONFIG_MAPS, RUN_KINDS, SERVICES, TOOLS, TRANSIENT, ApiError, Kube
@@ -19,6 +20,7 @@ from proofplane.receipts.keyring import Keyring
 from proofplane.receipts.proofrun import Proof, open_detail
 from proofplane.receipts.statement import P, Receipt
 
+Experiment = TypeVar("Experiment", ProofRun, CausalReplay)
 _PICKUP_SECONDS = 120
 WITH_RECEIPTS = RUN_KINDS | {"EarnedTool": TOOLS}
 
@@ -45,22 +47,22 @@ class Session:
         return type(resource).model_validate(created)
 
     async def prove(self, run: ProofRun, pack: Path | None = None) -> tuple[ProofRun, Detail]:
-        async for run in self.follow(await self.create(run)):  # noqa: B020
-            if run.status.phase in FINISHED:
-                break
-            if run.status.message:
-                self.progress(f"{run.status.reason}: {run.status.message}")
+        async for run in self._course(run):  # noqa: B020
             if pack and run.status.reason == "AwaitingUpload":
                 await self._upload(run, pack)
         return run, await self.detail(run.metadata.name, run.metadata.namespace)
 
     async def replay(self, run: CausalReplay) -> CausalReplay:
+        return [each async for each in self._course(run)][-1]
+
+    async def _course(self, run: Experiment) -> AsyncIterator[Experiment]:
+        """Creates it, and tells of each state up to the finished one."""
         async for run in self.follow(await self.create(run)):  # noqa: B020
-            if run.status.phase in FINISHED:
-                break
-            if run.status.message:
+            if run.status.message and run.status.phase not in FINISHED:
                 self.progress(f"{run.status.reason}: {run.status.message}")
-        return run
+            yield run
+            if run.status.phase in FINISHED:
+                return
 
     async def apply(self, resource: R) -> R:
         """Creates or replaces it, and waits until the operator has seen it."""

@@ -1,5 +1,6 @@
 """A tool's end: a last look at an admitted write, the receipt, the spent record, and temporary changes undone."""
 
+import math
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -8,7 +9,7 @@ from functools import partial
 from proofplane.adapters import clock
 from proofplane.adapters.kube import receipt_store
 from proofplane.adapters.kube.client import ApiError
-from proofplane.api.base import ReceiptRef
+from proofplane.api.base import Json, ReceiptRef
 from proofplane.api.errors import NoEvidenceError, VerificationError
 from proofplane.controllers.tool import delivery, restoring
 from proofplane.controllers.tool.desk import Desk
@@ -17,7 +18,7 @@ from proofplane.receipts import statement, tool
 from proofplane.receipts.statement import Subject
 from proofplane.receipts.tool import Cleanup, Use
 from proofplane.rules.tool import objects, summary
-from proofplane.rules.tool.ledger import Claim, Ledger, Spent, Step
+from proofplane.rules.tool.ledger import Claim, Ledger, Spent, Step, in_doubt
 
 # Other webhooks can hold up a write that ours has admitted, until the API server gives it up after 34 s.
 _ADMITTED_SECONDS = 35
@@ -25,11 +26,20 @@ _ADMITTED_SECONDS = 35
 
 async def notice_use(desk: Desk, ledger: Ledger) -> Ledger:
     """In mode Admit the Deployment's own write is the use, and its marker says by whom."""
-    marker = ""
+    return await _note_use(desk, ledger, await _admitting(desk, ledger))
+
+
+async def _admitting(desk: Desk, ledger: Ledger) -> Json | None:
+    """The Deployment that an admitted write would have marked, if it can still be read."""
     if ledger.binding and ledger.binding.mode == "Admit":
         with suppress(NoEvidenceError):
-            marker = objects.marker(await desk.target(ledger).get("Deployment"))
-    nonce, _, user = marker.partition(" ")
+            found = await desk.target(ledger).get("Deployment")
+            return found if any(each.uid == found["metadata"]["uid"] for each in ledger.binding.target) else None
+    return None
+
+
+async def _note_use(desk: Desk, ledger: Ledger, deployment: Json | None) -> Ledger:
+    nonce, _, user = (objects.marker(deployment) if deployment else "").partition(" ")
 
     def claim(live: Ledger) -> None:
         if live.binding and live.binding.nonce == nonce and live.step in (Step.ARMED, Step.CLOSING):
@@ -43,13 +53,15 @@ async def settle_unused(desk: Desk, ledger: Ledger) -> None:
     """Not while a write that was admitted may be on its way."""
     admitted = desk.admitted_at.get(key_of(ledger), desk.began)  # An earlier operator may have admitted one.
     recent = time.monotonic() < admitted + _ADMITTED_SECONDS
-    ledger = await notice_use(desk, ledger)
-    if recent and ledger.binding and ledger.binding.mode == "Admit":
+    deployment = await _admitting(desk, ledger)
+    ledger = await _note_use(desk, ledger, deployment)
+    may_be_used = ledger.binding is not None and ledger.binding.mode == "Admit" and admitted > -math.inf
+    if may_be_used and recent:
         return
 
     def settle(live: Ledger) -> None:
         if live.step == Step.CLOSING and live.ending:
-            live.settle(live.ending, clock.moment())
+            live.settle(in_doubt(live.ending) if may_be_used and not deployment else live.ending, clock.moment())
 
     await desk.ledgers.change(ledger, settle)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from proofplane.api.base import FINISHED, Phase, ReceiptRef, clip
 from proofplane.api.replay import CausalReplay, CausalReplaySpec, CausalReplayStatus
 from proofplane.api.replay_result import ReplayResult, ReplayVerdict
+from proofplane.api.result import GatePolicy
 from proofplane.receipts.replay import Replay
 from proofplane.receipts.statement import Receipt
 from proofplane.rules import claims
@@ -13,6 +14,11 @@ from proofplane.rules.replay.readings import Readings
 from proofplane.rules.status import State, conditions
 
 EARNED = (ReplayVerdict.WITNESSED, ReplayVerdict.SELECTED)
+
+
+def meets(gate: GatePolicy, result: ReplayResult) -> bool:
+    """A replay has no judge, so it meets no gate that asks about one."""
+    return gate == "Advisory" or (gate == "Witness" and result.evidence != "Supplied" and result.verdict in EARNED)
 
 
 def judge(spec: CausalReplaySpec, readings: Sequence[Readings]) -> ReplayResult:

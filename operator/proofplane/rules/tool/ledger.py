@@ -129,5 +129,11 @@ def unused(phase: ToolPhase, reason: str, message: str) -> Ending:
     return Ending(phase=phase, verdict=ToolVerdict.UNUSED, reason=reason, message=clip(message))
 
 
+def in_doubt(ending: Ending) -> Ending:
+    """For a tool that may have admitted a write, when the only trace of that is gone."""
+    message = clip(f"it may have been used, and its Deployment can no longer show that; {ending.message}")
+    return ending.model_copy(update={"verdict": ToolVerdict.OUTCOME_UNKNOWN, "message": message})
+
+
 def used(verdict: ToolVerdict, reason: str, message: str) -> Ending:
     return Ending(phase=ToolPhase.CONSUMED, verdict=verdict, reason=reason, message=clip(message))
