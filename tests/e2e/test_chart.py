@@ -37,7 +37,7 @@ def test_proxy_ca_and_pull_secrets_reach_the_pod(kubectl):
     text = render(kubectl, "proxy.https=http://proxy.invalid:3128", "caBundle.configMap=ca", "imagePullSecrets={pull}")
     objects = {each["kind"]: each for each in yaml.safe_load_all(text) if each}
     pod = objects["Deployment"]["spec"]["template"]["spec"]
-    variables = {each["name"]: each["value"] for each in pod["containers"][1]["env"]}
+    variables = {each["name"]: each.get("value") for each in pod["containers"][1]["env"]}
     assert (variables["https_proxy"], variables["GIT_SSL_CAINFO"]) == (
         "http://proxy.invalid:3128",
         "/etc/proofplane/ca.crt",
