@@ -3,11 +3,11 @@
 import json
 
 import pytest
+from support.chart import upgraded
 from support.kube import BUSYBOX, PYTHON, SANDBOXES, SYSTEM, eventually, resource
 from support.lab import LAB, WORKER, acting_as, custom, step
 from support.tools import SERVE, Tool, candidate, deploy, deployment
 
-from proofplane.adapters.devcluster.chart import CHART
 from proofplane.rules.replay import design
 
 FAIL = """echo 'PROOFPLANE_RESULT={"verdict": "fail", "message": "too many errors"}'"""
@@ -284,17 +284,9 @@ def test_a_deleted_tool_holds_its_name_until_its_change_is_undone_and_says_so(ku
 
 @pytest.mark.full
 def test_a_new_epoch_revokes_what_was_minted(kubectl, sites, gate):
-    def rotate(epoch):
-        values = ("--reuse-values", "--force-conflicts", f"--set=capabilities.epoch={epoch}")
-        kubectl.tool("helm", "upgrade", "proofplane", CHART, "-n", SYSTEM, *values)
-        kubectl.scale_operator(1)
-
     tool = sites().tool(**gate).mint()
-    try:
-        rotate(2)
+    with upgraded(kubectl, "capabilities.epoch=2"):
         assert (tool.ended(), tool.secret_is_gone()) == ("Revoked Unused EpochChanged", True)
-    finally:
-        rotate(1)
     assert tool.call() == "EpochChanged"
 
 

@@ -4,7 +4,8 @@ import json
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.kube import SYSTEM
+from support.kube import SYSTEM, eventually, resource
+from support.replays import design
 
 CHART = Path(__file__).parents[2] / "charts/proofplane"
 
@@ -16,7 +17,7 @@ def upgraded(kubectl, *settings):
     def upgrade(*settings):
         options = [f"--set={setting}" for setting in settings]
         kubectl.tool("helm", "upgrade", "proofplane", CHART, "-n", SYSTEM, "--reuse-values", *options)
-        kubectl("rollout", "status", "-n", SYSTEM, "deploy/proofplane", "--timeout=120s")
+        _rolled_out(kubectl)
 
     revision = json.loads(kubectl.tool("helm", "status", "proofplane", "-n", SYSTEM, "-o", "json"))["version"]
     try:
@@ -24,4 +25,18 @@ def upgraded(kubectl, *settings):
         yield upgrade
     finally:
         kubectl.tool("helm", "rollback", "proofplane", str(revision), "-n", SYSTEM)
-        kubectl("rollout", "status", "-n", SYSTEM, "deploy/proofplane", "--timeout=120s")
+        _rolled_out(kubectl)
+
+
+def _rolled_out(kubectl):
+    """A rollout ends while the new pod only stands by. The webhooks answer again once it leads."""
+
+    def a_new_pod_leads():
+        pods = kubectl.get("pods", "-n", SYSTEM, "-l", "app.kubernetes.io/name=proofplane")["items"]
+        holder = kubectl.get("lease", "proofplane", "-n", SYSTEM)["spec"].get("holderIdentity")
+        return any(each["metadata"]["name"] == holder and "deletionTimestamp" not in each["metadata"] for each in pods)
+
+    kubectl("rollout", "status", "-n", SYSTEM, "deploy/proofplane", "--timeout=120s")
+    eventually(a_new_pod_leads)
+    body = resource("CausalReplay", design())
+    eventually(lambda: kubectl.succeeds("create", "--dry-run=server", body=body))

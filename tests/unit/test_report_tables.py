@@ -204,7 +204,7 @@ def test_a_go_example_is_a_test_only_if_it_checks_its_output():
         "\nfunc ExampleA() { // Output: 1\n}\nfunc ExampleB() {\n}\nfunc f() {\nfunc TestIn() {}\n}\nfunc ExampleC() {}"
     )
     assert [name for name, _ in go_source.functions("a_test.go", source)] == ["ExampleA"]
-    source = "func ExampleA() {}\nfunc ExampleB() {\n}\nfunc ExampleC() { // Output: 1\n}"
+    source = "func ExampleA() {}\nfunc ExampleB() {\n}\nfunc ExampleC() { /* Output: 1 */ }"
     assert [name for name, _ in go_source.functions("a_test.go", source)] == ["ExampleC"]
 
 

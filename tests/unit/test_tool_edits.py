@@ -232,3 +232,11 @@ def test_a_configure_records_no_variable_but_its_own():
     assert "hunter2" not in edit.model_dump_json()
     assert [each["value"] for each in pod(after)["containers"][0]["env"]] == ["1", "hunter2", "2"]
     assert pod(objects.edited(after, [edit], NONCE, back=True))["containers"][0]["env"] == [old, secret]
+
+
+def test_only_an_object_that_the_change_has_not_reached_is_voided():
+    before = target()["Deployment"]
+    voided = objects.voided(NONCE, before)
+    assert (voided["metadata"]["annotations"]["proofplane.dev/voided"], before) == (NONCE, target()["Deployment"])
+    assert objects.revision("Deployment", voided) == objects.revision("Deployment", before)
+    assert objects.voided(NONCE, objects.edited(before, plan(deploy()), NONCE)) is None
